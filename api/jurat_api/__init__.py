@@ -1,0 +1,1 @@
+"""The HTTP API. Views parse, delegate and render."""

@@ -1,0 +1,105 @@
+"""Results, on stdout."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from jurat import Client
+from jurat.errors import clip
+from jurat.reports import wording
+from jurat_cli.connection import command
+from jurat_cli.exits import printable
+
+_FAILURES = 6
+_COLOURS = {"pass": "green", "fail": "red", "incomplete": "yellow", "undecided": "yellow"}
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_runs(runs: Sequence[dict[str, Any]]) -> None:
+    if not runs:
+        click.echo("There are no such runs. Start one with `jurat run`, or try `jurat demo`.", err=True)
+        return
+    table = _table(("Run", "Project", "State", "Decision", "Trials", "Started (UTC)"), right=(0, 4))
+    for run in runs:
+        progress = "{done:,}/{total:,}".format(**run["progress"])
+        started = run["created_at"][:19].replace("T", " ")
+        table.add_row(str(run["id"]), _text(run["project"]), run["state"], _result(run["decision"]), progress, started)
+    _console().print(table)
+
+
+def print_run(client: Client, summary: dict[str, Any]) -> None:
+    console = _console()
+    table = _table(wording.HEADINGS, right=(1, 2, 3, 4, 5))
+    for target, card in summary["targets"].items():
+        table.add_row(_text(target, "bold"), *[""] * 5, _result(card["decision"], "bold"))
+        for dimension in card["dimensions"]:
+            name, *figures, result = wording.cells(dimension)
+            table.add_row(_text(f"  {name}"), *figures, _result(result))
+    console.print()
+    console.print(table)
+    lines = list(_first_failures(client, summary))
+    if lines:
+        lines = [Text(), Text("First failures", "bold"), *lines]
+    lines += [Text(), *(_text(remark, "yellow") for remark in wording.remarks(summary))]
+    lines.append(Text.assemble(_result(summary["decision"], "bold"), "  ", _text(wording.headline(summary))))
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def print_next_step(summary: dict[str, Any], *, with_reason: bool) -> None:
+    resume = command(f"run --resume {summary['id']}")
+    if with_reason and summary["reason"]:
+        click.echo(printable(summary["reason"], keep="\n"), err=True)
+    if summary["state"] in ("paused", "cancelled", "error"):
+        click.echo(f"Nothing is lost. To go on: {resume}", err=True)
+    elif summary["state"] == "complete" and any(card["trials"]["ERROR"] for card in summary["targets"].values()):
+        click.echo(f"To retry only the errors: {resume}", err=True)
+
+
+def _first_failures(client: Client, summary: dict[str, Any]) -> Iterator[Text]:
+    """A few from each target, and first from those that did not pass."""
+    cards = sorted(summary["targets"].items(), key=lambda item: item[1]["decision"] == "PASS")
+    kinds = [
+        (name, status) for name, card in cards for status in ("FAIL", "ERROR", "ABSTAIN") if card["trials"][status]
+    ]
+    for target, status in kinds[:_FAILURES]:
+        for trial in client.results(
+            summary["id"], target=target, status=status, limit=max(1, min(3, _FAILURES // len(kinds)))
+        ):
+            repeat = f" #{trial['trial']}" if trial["trial"] > 1 else ""
+            yield _text(f"  {target}, case {clip(trial['case'], 80)}{repeat}")
+            reasons = {check["detail"]: check for check in reversed(trial["checks"]) if check["status"] != "PASS"}
+            for check in reversed(reasons.values()):
+                said = _text(f" {check['name']}: {clip(check['detail'], 300)}")
+                yield Text.assemble("    ", _result(check["status"]), said)
+            if trial["output"]:
+                yield _text(f"    > {clip(' '.join(trial['output'][:2000].split()), 160)}", "dim")
+
+
+def _console() -> Console:
+    # In a pipe or a log there is no edge to wrap at.
+    return Console(width=None if sys.stdout.isatty() else 1000, markup=False, highlight=False, emoji=False)
+
+
+def _table(headings: Iterable[str], right: Sequence[int]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if index in right else "left", overflow="fold")
+    return table
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def _result(word: str | None, style: str = "") -> Text:
+    return Text(word or "...", f"{style} {_COLOURS.get((word or '').lower(), '')}".strip())

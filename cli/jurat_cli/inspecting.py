@@ -1,0 +1,75 @@
+"""Commands that read runs."""
+
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from jurat import InputError
+from jurat_cli.connection import RUN, connect, json_option, server_option
+from jurat_cli.exits import PASSED, status_of
+from jurat_cli.running import show
+
+_BY_SUFFIX = {".json": "json", ".md": "md", ".xml": "junit", ".csv": "csv", ".html": "html", ".parquet": "parquet"}
+
+
+@click.command()
+@click.option("--project", help="Only this project's runs.")
+@click.option("--state", help="Only runs in this state.")
+@click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
+@json_option
+@server_option
+def runs(project: str | None, state: str | None, limit: int, as_json: bool) -> int:
+    """List runs, newest first."""
+    from jurat_cli import display
+
+    with connect() as client:
+        found = list(client.runs(project=project, state=state, limit=limit))
+    if as_json:
+        display.print_json(found)
+    else:
+        display.print_runs(found)
+    return PASSED
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN", type=RUN)
+@click.option("--wait", is_flag=True, help="Follow it to its end, and exit as `run` would. Ctrl-C leaves it going.")
+@json_option
+@server_option
+def status(run_id: int, wait: bool, as_json: bool) -> int:
+    """Show a run's progress and scorecards."""
+    from jurat_cli.progress import Progress
+
+    with connect() as client:
+        summary = client.summary(run_id)
+        if wait:
+            with Progress(summary) as progress:
+                summary = client.wait(run_id, on_progress=progress.update)
+        show(client, summary, as_json)
+    return status_of(summary) if wait else PASSED
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN", type=RUN)
+@click.option("--format", "kind", metavar="jsonl|json|md|junit", help="[what --out's ending suggests, else jsonl]")
+@click.option("--out", metavar="FILE", default="-", help="Where to write it [stdout].")
+@server_option
+def export(run_id: int, kind: str | None, out: str) -> int:
+    """Write a run's results."""
+    with connect() as client:
+        blocks = client.export(run_id, kind or _BY_SUFFIX.get(Path(out).suffix.lower(), "jsonl"))
+        first = next(blocks, b"")  # a refusal comes now, before an existing file is overwritten
+        try:
+            Path(out).parent.mkdir(parents=True, exist_ok=True)
+            with click.open_file(out, "wb") as file:
+                file.writelines(chain([first], blocks))
+                file.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise InputError(f"Cannot write {out} ({error.strerror}). Choose another --out.") from None
+    return PASSED
+
+
+COMMANDS = (runs, status, export)

@@ -1,0 +1,55 @@
+"""The entry point. Commands import what they need late, so that `--help` is instant."""
+
+import gc
+import io
+import logging
+import signal
+import sys
+
+import click
+
+from jurat import JuratError, __version__
+from jurat_cli import inspecting, running, serving
+from jurat_cli.connection import server_option
+from jurat_cli.exits import COULD_NOT_RUN, printable
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="jurat")
+@server_option
+def jurat() -> None:
+    """Evaluate LLM products: many targets, checks and judge panels, with honest intervals.
+
+    Exit 0 is PASS or success, 1 is any other decision, and 2 means it could not run or is paused.
+    """
+
+
+for _command in (*running.COMMANDS, *inspecting.COMMANDS, *serving.COMMANDS):
+    jurat.add_command(_command)
+
+
+def main() -> None:
+    # A run makes millions of short-lived objects and few cycles; at the default, collecting takes a fifth of its time.
+    gc.set_threshold(50_000, 10, 10)
+    logging.basicConfig(format="%(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        status = jurat(standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = COULD_NOT_RUN
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        status = COULD_NOT_RUN
+    except JuratError as error:
+        click.echo(printable(str(error), keep="\n"), err=True)
+        status = COULD_NOT_RUN
+    except Exception:
+        # Python's own exit status would be 1, which here means a decision.
+        logging.exception("Jurat failed unexpectedly.")
+        status = COULD_NOT_RUN
+    gc.freeze()  # spares a last collection over every module
+    sys.exit(status)

@@ -1,0 +1,32 @@
+"""An httpx transport into a WSGI app. Unlike httpx's own, it does not read an upload into memory."""
+
+from collections.abc import Iterable, Iterator
+from tempfile import SpooledTemporaryFile
+from wsgiref.types import WSGIApplication
+
+import httpx
+from werkzeug.test import EnvironBuilder, run_wsgi_app
+
+
+class _Body(httpx.SyncByteStream):
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = blocks
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._blocks)
+
+
+class Mount(httpx.BaseTransport):
+    def __init__(self, app: WSGIApplication) -> None:
+        self._app = app
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        assert isinstance(request.stream, httpx.SyncByteStream)
+        with SpooledTemporaryFile(2**20) as body:
+            for block in request.stream:
+                body.write(block)
+            body.seek(0)
+            path, _, query = request.url.raw_path.decode().partition("?")
+            environ = EnvironBuilder(path, query_string=query, method=request.method, input_stream=body).get_environ()
+            blocks, status, headers = run_wsgi_app(self._app, environ)
+        return httpx.Response(int(status[:3]), headers=list(headers), stream=_Body(blocks))

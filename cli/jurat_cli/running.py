@@ -1,0 +1,164 @@
+"""Commands that start and stop runs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from jurat import Conflict, InputError
+from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option
+from jurat_cli.exits import PASSED, status_of
+
+if TYPE_CHECKING:
+    from jurat import Client
+
+_USUAL_NAMES = ("jurat.yaml", "jurat.yml", "assay.yaml", "assay.yml")
+
+
+@click.command()
+@click.argument("spec", required=False)
+@click.option("--spec", "spec_option", metavar="FILE", help="The same as SPEC.")
+@click.option("--resume", type=RUN, metavar="RUN", help="Finish a run: do what is missing, and retry its errors.")
+@click.option("--target", "targets", multiple=True, metavar="GLOB", help="Run only these targets. Repeatable.")
+@click.option("--detach", is_flag=True, help="Print the run's id and return at once.")
+@click.option("--trigger", type=click.Choice(["manual", "auto", "ci"]), default="manual", help="What started it.")
+@click.option("--by", metavar="NAME", help="Who started it.")
+@json_option
+@server_option
+def run(
+    spec: str | None,
+    spec_option: str | None,
+    resume: int | None,
+    targets: tuple[str, ...],
+    detach: bool,
+    trigger: str,
+    by: str | None,
+    as_json: bool,
+) -> int:
+    """Run a pipeline [jurat.yaml], and print its scorecards."""
+    if sum(map(bool, (spec, spec_option, resume))) > 1 or (resume and targets):
+        raise click.UsageError("Give one pipeline, or --resume alone: a run keeps the pipeline it began with.")
+    path = None if resume else _pipeline_file(spec or spec_option)
+    with connect("none" if detach else "own") as client:
+        if path:
+            summary = client.start(path, targets=targets, trigger=trigger, by=by, git_commit=_commit(path.parent))
+        else:
+            summary = client.resume(resume or 0)
+        if detach:
+            return _detach(summary, as_json)
+        summary = follow(client, summary)
+        show(client, summary, as_json)
+    return status_of(summary)
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN", type=RUN)
+@json_option
+@server_option
+def cancel(run_id: int, as_json: bool) -> int:
+    """Stop a run. Its results are kept, and it can be resumed."""
+    from jurat_cli.display import print_json
+
+    with connect() as client:
+        summary = client.cancel(run_id)
+    if as_json:
+        print_json(summary)
+    else:
+        click.echo(f"Run {run_id} is cancelled. `{command(f'run --resume {run_id}')}` would finish it.")
+    return PASSED
+
+
+@click.command()
+def demo() -> int:
+    """Evaluate two versions of a bundled service. It needs no key and no server."""
+    from jurat_cli.demo import run_demo
+
+    run_demo()
+    return PASSED
+
+
+def follow(client: "Client", summary: dict[str, Any]) -> dict[str, Any]:
+    """Show progress until the run stops. Ctrl-C pauses it."""
+    from jurat_cli.progress import Progress
+
+    try:
+        with Progress(summary) as progress:
+            return client.wait(summary["id"], on_progress=progress.update)
+    except KeyboardInterrupt:
+        try:
+            return client.pause(summary["id"])
+        except Conflict:  # it finished first
+            return client.summary(summary["id"])
+
+
+def show(client: "Client", summary: dict[str, Any], as_json: bool) -> None:
+    from jurat_cli import display
+
+    if as_json:
+        display.print_json(summary)
+    else:
+        display.print_run(client, summary)
+    display.print_next_step(summary, with_reason=as_json)
+
+
+def _pipeline_file(given: str | None) -> Path:
+    path = Path(given or ".")
+    if not path.is_dir():
+        return path
+    for name in _USUAL_NAMES:
+        if (path / name).exists():
+            return path / name
+    raise InputError(f"There is no jurat.yaml in {path.absolute()}. Name a pipeline file, or try `jurat demo`.")
+
+
+def _commit(folder: Path) -> str | None:
+    try:
+        found = subprocess.run(
+            ["git", "rev-parse", "--verify", "-q", "HEAD"], cwd=folder, capture_output=True, text=True
+        )
+    except OSError:
+        return None
+    return found.stdout.strip() or None
+
+
+def _detach(summary: dict[str, Any], as_json: bool) -> int:
+    from jurat_cli.display import print_json
+
+    run_id = summary["id"]
+    if not server() and not os.environ.get("JURAT_BROKER_URL"):
+        _run_in_background(run_id)
+    if as_json:
+        print_json(summary)
+    else:
+        click.echo(run_id)
+    click.echo(f"Run {run_id} is queued. Follow it with `{command(f'status {run_id} --wait')}`.", err=True)
+    return PASSED
+
+
+def _run_in_background(run_id: int) -> None:
+    """With no worker to hand the run to, start a process that outlives this one."""
+    from jurat_workers.deployment import Deployment
+
+    logs = Deployment.from_environment().home / "logs"
+    logs.mkdir(parents=True, exist_ok=True)
+    with (logs / f"run_{run_id}.log").open("ab") as log:
+        arguments = [sys.executable, "-P", "-m", "jurat_cli", "execute", str(run_id)]
+        subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+
+
+@click.command(hidden=True)
+@click.argument("run_id", type=RUN)
+def execute(run_id: int) -> None:
+    """The background half of `run --detach`. Unlike a resume, it respects a cancel that came first."""
+    from jurat_models import runs
+    from jurat_workers.deployment import Deployment
+
+    with Deployment.from_environment().open("own") as store, mounted(store) as client:
+        runs.take_up(store, run_id)
+        show(client, follow(client, client.summary(run_id)), as_json=False)
+
+
+COMMANDS = (run, cancel, demo, execute)

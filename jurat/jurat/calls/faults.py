@@ -1,0 +1,102 @@
+"""What a failed call means: try again, give up on this row, or fetch a person."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from math import isfinite
+from typing import Any
+
+from jurat.errors import clip
+from jurat.jsonio import as_text
+
+_SPENT = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_error"
+    r"|You have reached your specified|credit balance is too low"
+)
+_BAD_SETTING = re.compile(
+    r"model_not_found|invalid_api_key|API_KEY_INVALID|API key not valid|unsupported_(parameter|value)"
+    r"|unknown_parameter"
+)
+_ABOUT_THE_ROW = re.compile(r"content_filter|moderation|flagged|context.(length|size|window)|too long", re.I)
+_ADVICE = {
+    401: "Check the key in the variable that `key_env` names",
+    403: "Check that the key may use this model",
+    404: "Check `model`, and that `endpoint` is the base URL, which often ends in /v1",
+}
+
+
+class Kind(Enum):
+    PASSING = auto()  # try again
+    TIMEOUT = auto()  # try again, but fewer times: each try is slow and may be billed
+    THROTTLED = auto()  # try again, more slowly
+    UNREACHABLE = auto()  # an outage, or a wrong URL if the endpoint has never answered
+    REJECTED = auto()  # this row's fault, unless every row gets the same
+    BAD_ROW = auto()  # this row's fault
+    FATAL = auto()  # needs a person
+
+
+class Fault(Exception):
+    def __init__(self, kind: Kind, message: str, wait: float = 0, status: int = 0) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.wait = wait
+        self.status = status
+
+
+class Halted(Exception):
+    """The endpoint needs a person. What depends on it waits for the run to be resumed."""
+
+    def __init__(self, reason: str, *, tried: bool) -> None:
+        super().__init__(reason)
+        self.tried = tried
+
+
+def classify(status: int, headers: Mapping[str, str], body: Any, *, answered: bool) -> Fault:
+    """Read an error reply. `answered` says whether this endpoint has ever worked in the run."""
+    error = _error_in(body)
+    if status < 300:  # an error inside a 200 may carry the status that it should have had
+        code = error.get("code") if isinstance(error, dict) else None
+        status = code if isinstance(code, int) and code >= 400 else 500
+    said = error.get("message") or error if isinstance(error, dict) else error
+    message = f"HTTP {status}: {clip(' '.join(as_text(said).split()), 300).rstrip('.')}".rstrip(": ")
+    whole, wait = as_text(error)[:4000], _wait(headers)
+    if _SPENT.search(whole) or (status == 402 and not wait):
+        return Fault(Kind.FATAL, f"{message}. The quota or credit is spent")
+    if 300 <= status < 400:
+        return Fault(Kind.FATAL, f"HTTP {status}. Redirects are not followed: set `endpoint` to the final URL")
+    kind = _kind(status, headers.get("x-should-retry"), whole, answered)
+    if kind is Kind.FATAL:
+        message += f". {_ADVICE.get(status, 'Check `model`, `endpoint` and `params`')}"
+    return Fault(kind, message, wait, status)
+
+
+def _kind(status: int, should_retry: str | None, error: str, answered: bool) -> Kind:
+    if should_retry == "true" or (should_retry != "false" and (status in (402, 408, 409, 429) or status >= 500)):
+        return Kind.THROTTLED if status == 429 else Kind.PASSING
+    if status in (401, 404, 405, 407):
+        return Kind.FATAL
+    if status == 413 or _ABOUT_THE_ROW.search(error):
+        return Kind.BAD_ROW
+    if not answered and (status == 403 or _BAD_SETTING.search(error)):
+        return Kind.FATAL
+    return Kind.REJECTED
+
+
+def _error_in(body: Any) -> Any:
+    if isinstance(body, list) and body:  # Gemini wraps its error in an array
+        body = body[0]
+    return body.get("error") or body if isinstance(body, dict) else body
+
+
+def _wait(headers: Mapping[str, str]) -> float:
+    """The seconds that the server asked for, or 0."""
+    for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if isfinite(seconds := float(headers[name]) / scale):
+                return max(0, seconds)
+    with suppress(KeyError, ValueError, TypeError):
+        return max(0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
+    return 0

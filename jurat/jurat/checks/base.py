@@ -1,0 +1,36 @@
+"""What a check is: its settings, and one method."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import regex
+
+from jurat.jsonio import as_text
+from jurat.results import Answer, Verdict
+from jurat.spec.validation import Settings
+
+CHECKS: dict[str, type["Check"]] = {}
+
+
+class Check(Settings):
+    """Subclass it with `kind="name"` to register a check that pipelines can name in `uses`."""
+
+    def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if kind:
+            CHECKS[kind] = cls
+
+    @abstractmethod
+    def judge(self, answer: Answer) -> Verdict:
+        """Give a verdict and its reason. An exception becomes an ERROR for this check alone."""
+
+    @classmethod
+    def read_files(cls, settings: dict[str, Any], read: Callable[[str], Any]) -> dict[str, Any]:
+        """Take the settings that name files out of `settings`, and give those that replace them."""
+        return {}
+
+    @classmethod
+    def embedding(cls, setting: str) -> Callable[[Any], str]:
+        """How a row's value is written into a setting's text. Inside a pattern it stays literal."""
+        return (lambda value: regex.escape(as_text(value))) if setting == "pattern" else as_text

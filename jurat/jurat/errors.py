@@ -1,0 +1,92 @@
+"""The exceptions that Jurat raises. Each message says where, what, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+MOST_PROBLEMS = 10
+
+
+class JuratError(Exception):
+    """The base of them all. `status` and `slug` carry one across the HTTP API."""
+
+    status = 500
+    slug = "error"
+
+
+class InputError(JuratError):
+    """A request, option or setting cannot be used."""
+
+    status = 400
+    slug = "invalid-input"
+
+
+class PipelineError(InputError):
+    """The pipeline, or a file that it names, is invalid."""
+
+    status = 422
+    slug = "invalid-pipeline"
+
+
+class DatasetError(InputError):
+    """A dataset is unreadable, or lacks what the pipeline needs."""
+
+    status = 422
+    slug = "invalid-dataset"
+
+
+class NotFound(JuratError):
+    """There is no such run or dataset."""
+
+    status = 404
+    slug = "not-found"
+
+
+class Conflict(JuratError):
+    """The run's state does not allow this."""
+
+    status = 409
+    slug = "conflict"
+
+
+class Unavailable(JuratError):
+    """The server or its database cannot be reached."""
+
+    status = 503
+    slug = "unavailable"
+
+
+class Problems:
+    """Collects what is wrong with a file, so that one attempt reports more than the first fault."""
+
+    def __init__(self, error: type[JuratError]) -> None:
+        self._error = error
+        self._lines: list[str] = []
+
+    def add(self, line: str) -> None:
+        if line in self._lines:
+            return
+        if len(self._lines) == MOST_PROBLEMS:
+            raise self._error("\n".join([*self._lines, "There are more problems. Fix these first."]))
+        self._lines.append(line)
+
+    def raise_any(self) -> None:
+        if self._lines:
+            raise self._error("\n".join(self._lines))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the likely intended name, or else lists the choices."""
+    names = {name.lower(): name for name in known}
+    if close := get_close_matches(word.lower(), names, n=1, cutoff=0.7):
+        return f'Did you mean "{names[close[0]]}"?'
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {clip(', '.join(names.values()), 400)}."
+
+
+def clip(text: str, length: int = 200) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def quote(text: str, length: int = 80) -> str:
+    return f'"{clip(text, length)}"'

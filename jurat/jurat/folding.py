@@ -1,0 +1,18 @@
+"""Folding text, so that look-alike characters do not hide a match."""
+
+import unicodedata
+
+import regex
+
+_INVISIBLE = regex.compile(r"\p{Cf}+")
+_DASH = regex.compile(r"[\p{Pd}\u2212]")
+_SINGLE_QUOTE = regex.compile(r"[\u2018-\u201b\u02bc]")
+_DOUBLE_QUOTE = regex.compile(r"[\u201c-\u201f]")
+
+
+def fold(text: str) -> str:
+    """NFKC, without format characters, with plain dashes, quotes and spaces, case-folded."""
+    if not text.isascii():
+        text = _DASH.sub("-", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+        text = _DOUBLE_QUOTE.sub('"', _SINGLE_QUOTE.sub("'", text))
+    return " ".join(text.split()).casefold()

@@ -1,0 +1,1 @@
+"""Models as judges: the rubric, the request, reading the vote, and the panel."""

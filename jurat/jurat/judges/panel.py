@@ -1,0 +1,106 @@
+"""Asking a panel's judges side by side, and reading its verdict."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from jurat.calls.faults import Halted
+from jurat.errors import clip
+from jurat.judges.prompt import Brief
+from jurat.judges.quotes import Quotable
+from jurat.judges.vote import cast_vote
+from jurat.results import Answer, Messages, Verdict, Vote
+from jurat.spec.pipeline import Panel
+from jurat.spec.validation import Settings
+
+MAX_DETAIL = 300
+Ask = Callable[[str, Messages, object], Awaitable[Answer]]
+
+
+class Shown(Settings):
+    """A judged check's `with`: what the judge sees besides the question and the answer."""
+
+    reference: Any = None
+    context: Any = None
+
+    def exhibits(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("context", "reference") if name in self.model_fields_set}
+
+
+@dataclass(slots=True)
+class Hearing:
+    """One rubric, put to one panel, for one row. A lone judge is a panel of one."""
+
+    panel: Panel
+    brief: Brief
+    exhibits: dict[str, Any]
+
+    async def hold(
+        self,
+        ask: Ask,
+        background: dict[str, Any],
+        answer: Answer,
+        threshold: float | None,
+        votes: list[Vote],
+        on_vote: Callable[[], None],
+    ) -> Verdict:
+        """Ask the judges that are not yet in `votes`, adding each vote to it as it arrives."""
+        quotable = Quotable(answer)
+        messages = self.brief.messages(background | self.exhibits | {"answer": quotable.shown})
+        halts: list[Halted] = []
+
+        async def hear(judge: str) -> None:
+            try:
+                replies = await side_by_side(
+                    [ask(judge, messages, self.brief.schema) for _ in range(self.brief.rubric.samples)]
+                )
+                votes.append(cast_vote(judge, self.brief, replies, quotable, threshold))
+            except Halted as halt:
+                halts.append(halt)
+                votes.append(Vote(judge, "ERROR", str(halt).partition(": ")[2]))
+            on_vote()
+
+        while judges := self._next_to_ask(votes):
+            await side_by_side([hear(judge) for judge in judges])
+        votes.sort(key=lambda vote: self.panel.judges.index(vote.judge))
+        verdict = majority(votes, len(self.panel.judges))
+        verdict.pending = bool(halts) and verdict.status == "ERROR"
+        return verdict
+
+    def _next_to_ask(self, votes: list[Vote]) -> list[str]:
+        heard = [vote.judge for vote in votes]
+        unheard = [judge for judge in self.panel.judges if judge not in heard]
+        if not self.panel.short_circuit:
+            return unheard
+        lead = max(sum(vote.status == side for vote in votes) for side in ("PASS", "FAIL"))
+        return unheard[: max(0, len(self.panel.judges) // 2 + 1 - lead)]
+
+
+def majority(votes: list[Vote], seats: int) -> Verdict:
+    """The side that more than half of all seats took, whichever of the others failed."""
+    passes = [vote for vote in votes if vote.status == "PASS"]
+    fails = [vote for vote in votes if vote.status == "FAIL"]
+    errors = [vote for vote in votes if vote.status == "ERROR"]
+    side = max(passes, fails, key=len)
+    if len(side) * 2 > seats:
+        count = f"{len(side)} of {seats} judges: " if seats > 1 else ""
+        score = round(median([vote.score or 0.0 for vote in side]), 3)
+        return Verdict(side[0].status, clip(count + side[0].detail, MAX_DETAIL), score=score, votes=votes)
+    split = f"no majority: {len(passes)} passed and {len(fails)} failed it"
+    if not errors:
+        return Verdict("ABSTAIN", split, votes=votes)
+    cause = f'judge "{errors[0].judge}": {errors[0].detail}'
+    return Verdict("ERROR", f"{split}; {cause}" if side else cause, votes=votes)
+
+
+async def side_by_side(calls: Sequence[Awaitable[Any]]) -> list[Any]:
+    """Await them side by side. All finish before any failure is raised, so none is left running."""
+    if len(calls) == 1:
+        return [await calls[0]]
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results

@@ -1,0 +1,64 @@
+"""Users' regular expressions, with limits on time and size."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+import regex
+
+TIME_LIMIT = 1.0
+MAX_REPEATS = 20_000
+_GLANCE = 0.005
+
+
+class _Budget(threading.local):
+    seconds = TIME_LIMIT
+
+
+_budget = _Budget()
+
+
+@contextmanager
+def at_a_glance() -> Iterator[None]:
+    """Give up after a few milliseconds, for callers on the event loop who can try again off it."""
+    _budget.seconds = _GLANCE
+    try:
+        yield
+    finally:
+        _budget.seconds = TIME_LIMIT
+
+
+@lru_cache(maxsize=256)
+def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
+    """Compile Python's syntax with the `regex` engine, which, unlike `re`, can be interrupted."""
+    try:
+        # `regex` unrolls counted repeats while compiling, where no time limit applies.
+        if _unrolled(_parser.parse(pattern)) > MAX_REPEATS:
+            raise ValueError(f"the pattern's counted repeats multiply past {MAX_REPEATS:,}. Use + or *.")
+        return regex.compile(pattern, flags)
+    except (re.error, regex.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a valid regular expression ({error}).") from None
+
+
+def first(pattern: regex.Pattern[str], text: str) -> regex.Match[str] | None:
+    return pattern.search(text, timeout=_budget.seconds, concurrent=_budget.seconds > _GLANCE)
+
+
+def last(pattern: regex.Pattern[str], text: str) -> regex.Match[str] | None:
+    matches = pattern.finditer(text, timeout=_budget.seconds, concurrent=_budget.seconds > _GLANCE)
+    return next(iter(deque(matches, maxlen=1)), None)
+
+
+def _unrolled(node: Any) -> int:
+    """How many times the parsed pattern's counted repeats copy their contents."""
+    if isinstance(node, tuple) and len(node) == 2 and str(node[0]).endswith("_REPEAT"):
+        least, _, body = node[1]
+        return int(max(least, 1) * max(_unrolled(body), 1))
+    if isinstance(node, tuple | list | _parser.SubPattern):
+        return sum(map(_unrolled, node))
+    return 0

@@ -1,0 +1,57 @@
+"""A trial as the API and the JSON exports give it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from jurat.jsonio import as_text
+from jurat.results import Answer, Trial
+
+Summary = dict[str, Any]
+# Gives a target's trials: all of them, or those with one status.
+Trials = Callable[[str, str | None], Iterator[Trial]]
+Writer = Callable[[Summary, Trials], Iterator[str]]
+
+
+def record(trial: Trial) -> dict[str, Any]:
+    answer = trial.answer or Answer()
+    return {
+        "target": trial.target,
+        "suite": trial.suite,
+        "case": trial.case,
+        "trial": trial.trial,
+        "status": trial.status,
+        "tags": trial.tags or [],
+        "input": trial.input,
+        "output": answer.text,
+        "outcome": answer.outcome,
+        "error": answer.error,
+        "reasoning": answer.reasoning,
+        "tool_calls": answer.tool_calls,
+        "model": answer.model,
+        "latency_ms": answer.latency_ms,
+        "usage": answer.usage,
+        "checks": trial.checks,
+    }
+
+
+def _lines(summary: Summary, trials: Trials) -> Iterator[str]:
+    for target in summary["targets"]:
+        for trial in trials(target, None):
+            line = as_text(record(trial))
+            # JSON allows these unescaped, but many readers of JSONL take them for the end of a line.
+            yield (
+                line
+                if line.isascii()
+                else line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+            )
+
+
+def as_jsonl(summary: Summary, trials: Trials) -> Iterator[str]:
+    return (line + "\n" for line in _lines(summary, trials))
+
+
+def as_json(summary: Summary, trials: Trials) -> Iterator[str]:
+    yield as_text(summary).removesuffix("}") + ',"results":['
+    for index, line in enumerate(_lines(summary, trials)):
+        yield f"{',' if index else ''}\n{line}"
+    yield "\n]}\n"

@@ -1,0 +1,106 @@
+"""What a trial produces. These are stored as JSON, so a new field needs a default."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from jurat import jsonio
+
+Status = Literal["PASS", "FAIL", "ERROR", "ABSTAIN"]
+TrialStatus = Status | Literal["PENDING"]
+Outcome = Literal["ok", "empty", "refused", "truncated", "filtered", "error"]
+Messages = list[dict[str, Any]]
+
+_WORST_FIRST: tuple[TrialStatus, ...] = ("FAIL", "PENDING", "ERROR", "ABSTAIN", "PASS")
+
+
+class Usage(Struct, omit_defaults=True, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Answer(Struct, omit_defaults=True, dict=True):
+    """What a target or a judge said. With an `error` it cannot be scored."""
+
+    text: str | None = None
+    outcome: Outcome = "ok"
+    error: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    latency_ms: float | None = None
+    usage: Usage | None = None
+    model: str | None = None
+
+    @cached_property
+    def json(self) -> Any:
+        """The text parsed as JSON, or None if it is not JSON."""
+        try:
+            return jsonio.loads(self.text or "", strict=True)
+        except jsonio.TooDeep:
+            raise
+        except ValueError:
+            return None
+
+    @property
+    def decoded(self) -> str:
+        """A JSON answer's keys and values as plain text, without the escapes."""
+        return " | ".join(jsonio.scalars(self.json))
+
+
+def failed(error: str) -> Answer:
+    return Answer(outcome="error", error=error)
+
+
+class Vote(Struct, omit_defaults=True):
+    """One judge's view of one answer, over all its samples."""
+
+    judge: str
+    status: Status
+    detail: str
+    score: float | None = None
+    scores: dict[str, int] | None = None
+    quotes: list[str] | None = None
+    samples: list[dict[str, int] | None] | None = None  # None marks a lost sample
+    reply: str | None = None  # kept only when it could not be used
+    usage: Usage | None = None
+
+
+class Verdict(Struct, omit_defaults=True):
+    """One check's result. A `pending` one is an ERROR that the run still means to replace."""
+
+    status: Status
+    detail: str
+    name: str = ""
+    score: float | None = None
+    evidence: dict[str, Any] | None = None
+    votes: list[Vote] | None = None
+    pending: bool = False
+
+
+def verdict(passed: bool, detail: str, evidence: dict[str, Any] | None = None) -> Verdict:
+    return Verdict("PASS" if passed else "FAIL", detail, evidence=evidence)
+
+
+class Trial(Struct, omit_defaults=True):
+    """One case put to one target once."""
+
+    target: str
+    suite: str
+    case: str
+    trial: int
+    input: str | Messages | None
+    tags: list[str] | None = None
+    status: TrialStatus = "PENDING"
+    answer: Answer | None = None
+    checks: list[Verdict] = []
+
+    @property
+    def has_errors(self) -> bool:
+        return any(check.status == "ERROR" for check in self.checks)
+
+
+def worst(statuses: Collection[TrialStatus]) -> TrialStatus:
+    """How results combine: FAIL if any fails, else undecided if any is."""
+    return next(status for status in _WORST_FIRST if status in statuses)

@@ -1,0 +1,59 @@
+"""Cases: a row or an inline entry, and the prompt that it makes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from jurat.datasets import case_id
+from jurat.fields import Template, lookup, required
+from jurat.jsonio import as_text
+from jurat.results import Messages
+from jurat.spec.pipeline import Columns, InlineCase, Suite, is_messages
+from jurat.spec.steps import Row, Step
+
+
+@dataclass(slots=True)
+class Case:
+    suite: Suite
+    id: str
+    row: Row
+    steps: list[Step]
+    prompt: Template | None
+    input: Any
+    context: Any
+    tags: list[str] | None
+
+    @classmethod
+    def inline(cls, suite: Suite, case: InlineCase, steps: list[Step], prompt: Template | None) -> "Case":
+        row = {"id": case.id, "input": case.input, "context": case.context, "tags": case.tags}
+        if isinstance(case.input, dict):
+            row = case.input | row
+        return cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
+
+    @classmethod
+    def from_row(cls, suite: Suite, row: Row, number: int, steps: list[Step], prompt: Template | None) -> "Case":
+        columns = suite.columns
+        name = case_id(row, columns.id, number)
+        given, context = lookup(row, columns.input, None), lookup(row, columns.context, None)
+        tags = lookup(row, columns.tags, None)
+        if tags is not None:
+            tags = [as_text(tag) for tag in (tags if isinstance(tags, list) else [tags])]
+        _add_mapped_names(row, columns)
+        row.setdefault("id", name)
+        return cls(suite, name, row, steps, prompt, given, context, tags or None)
+
+    def question(self, prompt: Template | None, *, needed: bool) -> str | Messages | None:
+        """What the target is asked: `prompt` if there is one, else the suite's, else the case's input."""
+        if prompt := prompt or self.prompt:
+            return prompt.render(self.row)  # type: ignore[no-any-return]
+        given = self.input
+        if given is None:
+            return required(self.row, self.suite.columns.input) if needed else None
+        if isinstance(given, dict):
+            given = next((given[key] for key in ("messages", "prompt") if given.get(key) is not None), given)
+        return given if is_messages(given) else as_text(given)
+
+
+def _add_mapped_names(row: Row, columns: Columns) -> None:
+    """Let `{{ input }}` find a field that `columns` calls the input. A mapped field must exist."""
+    for name in columns.model_fields_set:
+        row.setdefault(name, lookup(row, getattr(columns, name)))

@@ -1,0 +1,157 @@
+"""The shape of a pipeline file."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from jurat.errors import suggest
+from jurat.fields import Template
+from jurat.spec.endpoints import Judge, Target
+from jurat.spec.validation import Filled, Invalid, Name, Rate, Settings, Text
+
+MAX_TARGETS = 1000
+MAX_REPEATS = 10_000
+
+
+def is_messages(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
+def _prompt(value: Any) -> Any:
+    if not (value and (isinstance(value, str) or is_messages(value))):
+        raise ValueError("must be text, or a list of messages that each have a `role` and `content`.")
+    Template(value)
+    return value
+
+
+def _unique(names: Iterable[str], key: str, *inner: str) -> None:
+    seen = set()
+    for index, name in enumerate(names):
+        if name in seen:
+            raise Invalid(f'"{name}" is used twice. Each needs its own name.', key, index, *inner)
+        seen.add(name)
+
+
+Prompt = Annotated[Any, AfterValidator(_prompt)]
+
+
+class CheckUse(Settings):
+    """A check as a suite or a case asks for it."""
+
+    type: Literal["template", "generated", "judge"] | None = None
+    name: Name | None = None
+    uses: Filled | None = None
+    judge: Name | None = None
+    rubric: Any = None
+    settings: dict[str, Any] = Field(default_factory=dict, alias="with")
+    required: bool = True
+    negate: bool = False
+    threshold: Rate | None = None
+
+    @property
+    def judged(self) -> bool:
+        return self.type == "judge" or self.rubric is not None or self.judge is not None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.type == "generated" or (self.uses or "").endswith(".py"):
+            raise Invalid("this version cannot run generated checks. Use a built-in check or a judge.", "uses")
+        if self.judged and (self.uses or self.type == "template"):
+            raise Invalid("a check has either `uses`, or a `judge` and a `rubric`. Make it two checks.")
+        if self.judged and not self.rubric:
+            raise Invalid("a judged check needs a rubric: a sentence, a mapping or a file's path.", "rubric")
+        if not self.judged and not self.uses:
+            raise Invalid("name a check in `uses`, or give a `judge` and a `rubric`.")
+        return self
+
+
+class InlineCase(Settings):
+    id: Name
+    input: Any = Field(default_factory=dict)
+    context: Any = None
+    tags: list[Text] = Field(default_factory=list)
+    checks: list[CheckUse] = Field(default_factory=list)
+    gate: Literal["all_required"] | None = None  # Assay writes it; it is the only rule there is
+
+
+class Columns(Settings):
+    id: Filled = "id"
+    input: Filled = "input"
+    context: Filled = "context"
+    tags: Filled = "tags"
+    cluster: Filled = "cluster"
+
+
+class Suite(Settings):
+    id: Name
+    requirement_ref: Text | None = None
+    cases: list[InlineCase] = Field(default_factory=list)
+    dataset: Filled | None = None
+    columns: Columns = Field(default_factory=Columns)
+    prompt: Prompt = None
+    checks: list[CheckUse] = Field(default_factory=list)
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
+
+    @model_validator(mode="after")
+    def _checks_every_case(self) -> Self:
+        _unique((case.id for case in self.cases), "cases", "id")
+        if not self.cases and not self.dataset:
+            raise Invalid("the suite has no cases. Add `cases` or a `dataset`.")
+        if self.dataset and not self.checks:
+            raise Invalid("nothing would check the dataset's rows. Add `checks` to the suite.")
+        for index, case in enumerate(self.cases):
+            if not case.checks and not self.checks:
+                raise Invalid("nothing would check this case. Add `checks` to it or its suite.", "cases", index)
+        return self
+
+
+class Panel(Settings):
+    judges: Annotated[list[Name], Field(min_length=1)]
+    short_circuit: bool = False
+
+    @model_validator(mode="after")
+    def _one_seat_each(self) -> Self:
+        _unique(self.judges, "judges")
+        return self
+
+
+class PassPolicy(Settings):
+    type: Literal["all_required", "threshold", "must_pass_tags"] = "all_required"
+    value: Rate = 1.0
+    tags: list[Text] = Field(default_factory=list)
+
+
+class Pipeline(Settings):
+    version: Literal[1] = 1
+    project: Name
+    target: Target | None = None
+    targets: dict[Name, Target] = Field(default_factory=dict)
+    prompts: dict[Name, Prompt] = Field(default_factory=dict)
+    judges: dict[Name, Judge] = Field(default_factory=dict)
+    panels: dict[Name, Panel] = Field(default_factory=dict)
+    suites: list[Suite] = Field(default_factory=list)
+    thresholds: dict[Name, Rate] = Field(default_factory=dict)
+    pass_policy: PassPolicy | None = None
+    # Assay's files carry these. They are kept with the run, and change no result.
+    gating: dict[str, Any] | None = None
+    requirements: str | None = None
+    build_meta: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.target) == bool(self.targets):
+            raise Invalid("give either one `target`, or `targets` by name.", "targets")
+        if len(self.targets or [1]) * len(self.prompts or [1]) > MAX_TARGETS:
+            raise Invalid(f"a run takes at most {MAX_TARGETS} targets, prompts included. Split it.", "targets")
+        if not self.suites:
+            raise Invalid("there is nothing to run. Add a suite.", "suites")
+        _unique((suite.id for suite in self.suites), "suites", "id")
+        for name, panel in self.panels.items():
+            if name in self.judges:
+                raise Invalid("a judge has this name too. Rename one.", "panels", name)
+            for index, judge in enumerate(panel.judges):
+                if judge not in self.judges:
+                    message = f'there is no judge called "{judge}". {suggest(judge, self.judges)}'
+                    raise Invalid(message, "panels", name, "judges", index)
+        return self

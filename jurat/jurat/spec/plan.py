@@ -1,0 +1,206 @@
+"""A validated pipeline, ready to run: its targets, its cases and their dimensions."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from jurat.datasets import Line, SeenIds
+from jurat.errors import DatasetError, InputError, Problems, suggest
+from jurat.fields import Template, lookup
+from jurat.results import Trial, TrialStatus, worst
+from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension
+from jurat.spec.cases import Case
+from jurat.spec.endpoints import RECORDED, Target
+from jurat.spec.pipeline import CheckUse, Pipeline, Suite
+from jurat.spec.source import Source
+from jurat.spec.steps import Row, Step, compile_step
+from jurat.spec.validation import Invalid
+from jurat.spec.yamlfile import Location
+
+CASES = "cases"
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """A target crossed with a prompt. `base` is the target's own name."""
+
+    name: str
+    base: str
+    spec: Target
+    prompt: Template | None
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    spec: Suite
+    steps: list[Step]
+    prompt: Template | None
+    inline: list[Case]
+
+    def case(self, row: Row, number: int) -> Case:
+        return Case.from_row(self.spec, row, number, self.steps, self.prompt)
+
+
+class Plan:
+    def __init__(self, source: Source, globs: Sequence[str] = ()) -> None:
+        """Validate everything that needs no dataset. `globs` keeps only the targets that match one."""
+        self.source = source
+        self.globs = list(globs)
+        with source.at((), Pipeline):
+            self.pipeline = Pipeline.model_validate(source.document.value)
+        source.problems.raise_any()
+        self._first_step: dict[str, Step] = {}
+        self._judged: set[str] = set()
+        self.suites = [self._suite(suite, ("suites", i)) for i, suite in enumerate(self.pipeline.suites)]
+        source.problems.raise_any()
+        self.targets = _select(list(self._contestants()), globs)
+        self._positions = {name: index for index, name in enumerate(self._dimension_names())}
+        self._check_thresholds()
+        self._check_inline_cases()
+        source.problems.raise_any()
+
+    @property
+    def datasets(self) -> dict[str, str]:
+        """Each dataset's path, and the field that holds its ids."""
+        return {each.dataset: each.columns.id for each in reversed(self.pipeline.suites) if each.dataset}
+
+    def dimensions(self, sizes: Mapping[str, int]) -> list[Dimension]:
+        """The dimensions, given the number of rows in each dataset."""
+        dimensions = [self._dimension(name) for name in self._positions]
+        for suite in self.suites:
+            rows = sizes[suite.spec.dataset] if suite.spec.dataset else 0
+            for steps, cases in [(suite.steps, rows), *((case.steps, 1) for case in suite.inline)]:
+                names = {step.name for step in steps} | ({CASES} if self._in_policy(suite.spec, steps) else set())
+                for name in names:
+                    dimension = dimensions[self._positions[name]]
+                    dimension.planned += cases * suite.spec.repeats
+                    dimension.repeated |= suite.spec.repeats > 1
+        return dimensions
+
+    def grade(self, case: Case, trial: Trial) -> str:
+        """Set the trial's status, and give its marks: the answer's, then each dimension's."""
+        by_name: dict[str, TrialStatus] = {}
+        required: set[TrialStatus] = set()
+        for step, check in zip(case.steps, trial.checks, strict=True):
+            status: TrialStatus = "PENDING" if check.pending else check.status
+            by_name[step.name] = worst((status, by_name[step.name])) if step.name in by_name else status
+            if step.required:
+                required.add(status)
+        overall = worst(required or by_name.values())
+        trial.status = "PENDING" if any(check.pending for check in trial.checks) else overall
+        if self._in_policy(case.suite, case.steps):
+            by_name[CASES] = overall
+        marks = [MARKS[by_name[name]] if name in by_name else NO_MARK for name in self._positions]
+        return ANSWER_MARKS.get(trial.answer.outcome if trial.answer else "", NO_MARK) + "".join(marks)
+
+    def check_rows(self, suite: SuitePlan, rows: Iterable[Line], *, unique: bool) -> None:
+        """Refuse a dataset that lacks what the suite needs. `unique` says that its ids are known to differ."""
+        problems = Problems(DatasetError)
+        inline = {case.id for case in suite.inline}
+        with closing(SeenIds()) as seen:
+            for row in rows:
+                try:
+                    case = suite.case(row.fields, row.number)
+                    if case.id in inline:
+                        raise ValueError(f'duplicate id "{case.id}": an inline case has it too. Rename one.')
+                    if not unique:
+                        seen.add(case.id, row.line)
+                    self._try_out(case)
+                except ValueError as error:
+                    problems.add(f"{suite.spec.dataset}, line {row.line}: {error}")
+        problems.raise_any()
+
+    def _try_out(self, case: Case) -> None:
+        for target in self.targets:
+            recorded = target.spec.adapter == RECORDED
+            case.question(target.prompt, needed=not recorded)
+            if recorded:
+                lookup(case.row, target.spec.field)
+        for step in case.steps:
+            step.bind(case.row)
+
+    def _suite(self, suite: Suite, location: Location) -> SuitePlan:
+        steps = self._steps(suite.checks, location)
+        prompt = _prompt(suite.prompt)
+        inline = [
+            Case.inline(suite, case, steps + self._steps(case.checks, (*location, "cases", index)), prompt)
+            for index, case in enumerate(suite.cases)
+        ]
+        return SuitePlan(suite, steps, prompt, inline)
+
+    def _steps(self, uses: list[CheckUse], owner: Location) -> list[Step]:
+        steps = []
+        for index, use in enumerate(uses):
+            location = (*owner, "checks", index)
+            if step := compile_step(use, self.pipeline, self.source, location):
+                steps.append(step)
+                with self.source.at(location):
+                    self._claim_name(step)
+        return steps
+
+    def _claim_name(self, step: Step) -> None:
+        if step.name == CASES and self.pipeline.pass_policy:
+            raise Invalid(f'`pass_policy` makes a dimension called "{CASES}". Rename this check.')
+        if self._first_step.setdefault(step.name, step).required != step.required:
+            raise Invalid(f'"{step.name}" names both a required and an optional check. Rename one.')
+        if step.judged:
+            self._judged.add(step.name)
+
+    def _contestants(self) -> Iterator[Contestant]:
+        lone = self.pipeline.target
+        targets = {lone.model or lone.adapter: lone} if lone else self.pipeline.targets
+        for name, target in targets.items():
+            for label, prompt in self.pipeline.prompts.items():
+                yield Contestant(f"{name}/{label}", name, target, _prompt(prompt))
+            if not self.pipeline.prompts:
+                yield Contestant(name, name, target, None)
+
+    def _dimension_names(self) -> list[str]:
+        return [*self._first_step, *([CASES] if self.pipeline.pass_policy else [])]
+
+    def _dimension(self, name: str) -> Dimension:
+        policy, thresholds = self.pipeline.pass_policy, self.pipeline.thresholds
+        if policy and name == CASES:
+            rate = policy.value if policy.type == "threshold" else 1.0
+            mode = "llm-judge" if self._judged else "deterministic"
+            return Dimension(name, mode, thresholds.get(name, rate), required=True)
+        # A policy replaces the default gates, and leaves those that `thresholds` sets.
+        required = self._first_step[name].required and (policy is None or name in thresholds)
+        mode = "llm-judge" if name in self._judged else "deterministic"
+        return Dimension(name, mode, thresholds.get(name, 1.0), required)
+
+    def _in_policy(self, suite: Suite, steps: list[Step]) -> bool:
+        policy = self.pipeline.pass_policy
+        if policy is None or not any(step.required for step in steps):
+            return False
+        return policy.type != "must_pass_tags" or suite.requirement_ref in policy.tags
+
+    def _check_thresholds(self) -> None:
+        for name in self.pipeline.thresholds:
+            with self.source.at(("thresholds", name)):
+                if name not in self._positions:
+                    raise Invalid(f'no check is called "{name}". {suggest(name, self._positions)}')
+
+    def _check_inline_cases(self) -> None:
+        for index, suite in enumerate(self.suites):
+            for position, case in enumerate(suite.inline):
+                with self.source.at(("suites", index, "cases", position)):
+                    self._try_out(case)
+
+
+def _prompt(source: object) -> Template | None:
+    return None if source is None else Template(source, typed=False)
+
+
+def _select(targets: list[Contestant], globs: Sequence[str]) -> list[Contestant]:
+    def matches(target: Contestant, glob: str) -> bool:
+        return any(name == glob or fnmatchcase(name, glob) for name in (target.name, target.base))
+
+    names = [target.name for target in targets]
+    if len(set(names)) < len(names):
+        raise InputError('Two targets get the same name once crossed with the prompts. Take "/" out of one.')
+    for glob in globs:
+        if not any(matches(target, glob) for target in targets):
+            raise InputError(f'No target matches "{glob}". {suggest(glob, names)}')
+    return [target for target in targets if not globs or any(matches(target, glob) for glob in globs)]

@@ -1,0 +1,82 @@
+"""A pipeline's text and the files that it names, with every fault traced to its line."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from jurat import jsonio
+from jurat.errors import PipelineError, Problems
+from jurat.spec import yamlfile
+from jurat.spec.validation import explain
+from jurat.spec.yamlfile import Document, Location
+
+
+class Source:
+    def __init__(self, pipeline: str | Mapping[str, Any], name: str, read: Callable[[str], str]) -> None:
+        """`read` gives a named file's text, or raises ValueError. Nothing else touches a disk."""
+        if isinstance(pipeline, str):
+            self.document = yamlfile.parse(pipeline, name)
+        else:
+            self.document = Document(name, dict(pipeline))
+        self.problems = Problems(PipelineError)
+        self.files: dict[str, Any] = {}
+        self._documents: dict[str, Document] = {}
+        self._read = read
+
+    @classmethod
+    def sent(cls, pipeline: str | Mapping[str, Any], name: str, files: Mapping[str, str]) -> "Source":
+        """A pipeline that arrived with its files. It can name no file of the server's."""
+
+        def read(path: str) -> str:
+            if path not in files:
+                raise ValueError(f'"{path}" was not sent. Add its text to the request\'s `files`.')
+            return files[path]
+
+        return cls(pipeline, name, read)
+
+    def file(self, path: str) -> Document:
+        if path not in self._documents:
+            self.files[path] = self._read(path)
+            self._documents[path] = _parse(self.files[path], path)
+        return self._documents[path]
+
+    @contextmanager
+    def at(
+        self, location: Location, model: type[BaseModel] = BaseModel, document: Document | None = None
+    ) -> Iterator[None]:
+        """Record what the block raises as a problem at `location`, and carry on after it."""
+        where = (document or self.document).where
+        try:
+            yield
+        except ValidationError as error:
+            for inner, message in explain(error, model):
+                self.problems.add(f"{where((*location, *inner))}: {message}")
+        except ValueError as error:
+            self.problems.add(f"{where((*location, *getattr(error, 'location', ())))}: {error}")
+
+
+def read_text(folder: Path, path: str) -> str:
+    try:
+        with (folder / path).open("rb") as file:
+            data = file.read(yamlfile.MAX_FILE + 1)
+    except OSError as error:
+        raise ValueError(f'cannot read "{folder / path}" ({error.strerror}). Check the path.') from None
+    if len(data) > yamlfile.MAX_FILE:
+        raise ValueError(f'"{path}" is over {yamlfile.MAX_FILE >> 20} MiB. Move its cases into a dataset.')
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise ValueError(f'"{path}" is not UTF-8 text. Save it as UTF-8.') from None
+
+
+def _parse(text: str, path: str) -> Document:
+    if not path.lower().endswith(".json"):
+        return yamlfile.parse(text, path)
+    try:
+        return Document(path, jsonio.loads(text.lstrip("\ufeff"), strict=True))
+    except ValueError as error:
+        raise PipelineError(f"{path}: invalid JSON: {error}.") from None

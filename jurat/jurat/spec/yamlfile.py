@@ -1,0 +1,129 @@
+"""YAML, read as plain JSON values, with the line of everything in it."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any
+
+import yaml
+
+from jurat.errors import PipelineError
+from jurat.jsonio import MAX_DEPTH
+
+MAX_FILE = 16 * 2**20
+MAX_VALUES = 2_000_000
+
+Location = tuple[str | int, ...]
+
+
+class Respelt(float):
+    """A number whose spelling is lost once read, such as 1.10. A setting that wants text refuses it."""
+
+
+class _Loader(yaml.CSafeLoader):
+    """Only JSON's scalars are special, so `no`, `007`, `12:30` and dates stay text."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own attribute)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                problem = 'this is not a key. Put quotes around a value that starts with "{{"'
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            if key.value in seen:
+                problem = f'"{key.value}" is given twice. Remove one'
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        self.flatten_mapping(node)
+        return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
+
+    def construct_float(self, node: yaml.ScalarNode) -> float | str:
+        number = float(node.value)
+        if not isfinite(number):
+            return str(node.value)
+        return number if repr(number) == node.value else Respelt(number)
+
+
+for _tag, _pattern, _starts in [
+    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", list("tTfF")),
+    ("int", r"-?(0|[1-9][0-9]{0,99})", list("-0123456789")),
+    ("float", r"-?((0|[1-9][0-9]*)?\.[0-9]+([eE][-+]?[0-9]+)?|[1-9][eE][-+]?[0-9]+)", list("-.0123456789")),
+    ("merge", r"<<", ["<"]),
+]:
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), _starts)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_float)
+for _tag in ("binary", "timestamp", "set", "omap", "pairs"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.yaml_constructors[None])
+
+
+@dataclass
+class Document:
+    """A file's content. Without `root` it arrived as a mapping, and has no lines."""
+
+    name: str
+    value: Any
+    root: yaml.Node | None = None
+
+    def where(self, location: Location) -> str:
+        """Such as `jurat.yaml, line 12: suites[0].checks[1].uses`."""
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location).lstrip(".")
+        place = self.name if self.root is None else f"{self.name}, line {_line(self.root, location)}"
+        return f"{place}: {path}" if path else place
+
+
+def parse(text: str, name: str) -> Document:
+    if len(text) > MAX_FILE:
+        raise PipelineError(f"{name}: over {MAX_FILE:,} characters. Move its cases into a dataset.")
+    try:
+        _check_size(text)
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        return Document(name, root and loader.construct_document(root), root)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        start = error.context_mark
+        context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
+        raise PipelineError(f"{name}{line}: invalid YAML: {error.problem}{context}.") from None
+    except (yaml.YAMLError, ValueError, KeyError) as error:
+        raise PipelineError(f"{name}: invalid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _check_size(text: str) -> None:
+    """Measure the document with its aliases expanded, before anything recurses into it."""
+    total = 0.0
+    sizes: dict[str | None, float] = {}
+    opened: list[tuple[str | None, float]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            sizes[event.anchor] = MAX_VALUES  # an alias to it from within would never end
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) / 50
+            total += sizes[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 0)
+        if total > MAX_VALUES or len(opened) > MAX_DEPTH // 2:
+            problem = f"more than {MAX_VALUES:,} values (counting aliases) or {MAX_DEPTH // 2} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def _line(node: yaml.Node, location: Location) -> int:
+    """The line of the deepest part of `location` that the file has."""
+    mark = node.start_mark
+    for part in location:
+        if isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+            node = node.value[part]
+            mark = node.start_mark
+        elif isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == part]):
+            key, node = pairs[-1]
+            mark = key.start_mark
+        else:
+            break
+    return int(mark.line) + 1

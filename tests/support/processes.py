@@ -1,0 +1,96 @@
+"""The `jurat` command as real processes: one-off, or as a server with workers."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from tests.support.services import free_port, until
+
+ROOT = Path(__file__).parents[2]
+
+
+class Site:
+    """A working folder and an environment to run `jurat` in. It ends the processes that it started."""
+
+    def __init__(self, folder, **variables):
+        self.folder = Path(folder)
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("JURAT_")} | variables
+        self.workers = []
+        self.server = self.url = None
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            process.kill()
+            process.communicate()
+
+    def spawn(self, *arguments, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        command = [Path(sys.executable).with_name("jurat"), *map(str, arguments)]
+        self._processes.append(
+            subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), encoding="utf-8", **options)
+        )
+        return self._processes[-1]
+
+    def jurat(self, *arguments, exits=0, **options):
+        process = self.spawn(*arguments, **options)
+        out, err = process.communicate()
+        assert process.returncode == exits, f"exit {process.returncode}\n{out}\n{err}"
+        assert "Traceback" not in err, err
+        return subprocess.CompletedProcess(arguments, exits, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.jurat(*arguments, "--json", **options).stdout)
+
+    def export(self, run_id):
+        return [json.loads(line) for line in self.jurat("export", run_id).stdout.splitlines()]
+
+    def service(self, *arguments, **options):
+        with (self.folder / "services.log").open("a") as log:
+            return self.spawn(*arguments, stdout=log, stderr=log, **options)
+
+    def serve(self, workers=0, port=None):
+        """Start `jurat serve` and workers. Later commands go through the server."""
+        port = port or free_port()
+        self.url = self.env["JURAT_SERVER"] = f"http://127.0.0.1:{port}"
+        self.server = self.service("serve", "--port", port)
+        self.workers += [self.service("worker") for _ in range(workers)]
+        until(lambda: self.metric('jurat_live_workers{queue="runs"}') >= workers, ignoring=httpx.TransportError)
+        return self
+
+    def metric(self, series):
+        lines = httpx.get(f"{self.url}/metrics", trust_env=False, verify=False).text.splitlines()
+        return next(float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{series} "))
+
+
+class BenchEndpoint:
+    """The stand-in model server of bench/, in a process of its own."""
+
+    def __init__(self, *options):
+        command = [sys.executable, ROOT / "bench/endpoint.py", *map(str, options)]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE)
+        self.port = int(self._process.stdout.readline())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.communicate()
+
+    def stats(self, path="stats"):
+        return httpx.get(f"http://127.0.0.1:{self.port}/{path}", trust_env=False, verify=False).json()
+
+    def write_workload(self, folder, rows):
+        """bench/panel.yaml as jurat.yaml, aimed at this endpoint, and its rows."""
+        pipeline = (ROOT / "bench/panel.yaml").read_text()
+        (folder / "jurat.yaml").write_text(pipeline.replace(":8901", f":{self.port}"))
+        with (folder / "rows.jsonl").open("w") as file:
+            subprocess.run([sys.executable, ROOT / "bench/rows.py", str(rows)], stdout=file, check=True)

@@ -1,0 +1,143 @@
+"""Real Postgres and Redis on loopback, installed from conda-forge if this machine lacks them."""
+
+import asyncio
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import redis
+from filelock import FileLock
+
+
+def conda_prefix(name, *packages):
+    """Install packages once, in a folder that the unprivileged user who runs Postgres can read too."""
+    folder = Path(f"/var/tmp/jurat-programs-{os.getuid()}")
+    folder.mkdir(exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+        raise RuntimeError(f"{folder} belongs to someone else. Remove it.")
+    prefix = folder / name
+    with FileLock(folder / f"{name}.lock"):
+        if not (prefix / "installed").exists():
+            import rattler
+
+            async def install():
+                found = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+                await rattler.install(found, prefix, show_progress=False)
+
+            print(f"Installing {', '.join(packages)} from conda-forge into {prefix}", flush=True)
+            usual = os.umask(0o022)
+            try:
+                asyncio.run(install())
+            finally:
+                os.umask(usual)
+            folder.chmod(0o755)
+            (prefix / "installed").touch()
+    return prefix
+
+
+def program(name, package):
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    found = debian[-1] if debian else shutil.which(name)
+    return Path(found).resolve() if found else conda_prefix(package, package) / "bin" / name
+
+
+def install():
+    return program("initdb", "postgresql"), program("redis-server", "redis-server")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=30, ignoring=()):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if value := condition():
+                return value
+        except ignoring:
+            pass
+        assert time.monotonic() < deadline, f"still not true after {seconds} s"
+        time.sleep(0.03)
+
+
+class _Service:
+    stop_signal = signal.SIGTERM
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="jurat-", dir="/tmp"))
+        self._as = {"cwd": self.folder}
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def _launch(self, *command):
+        with (self.folder / "log").open("ab") as log:
+            self._process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **self._as)
+
+    def stop(self):
+        self._process.send_signal(self.stop_signal)
+        self._process.wait(30)
+
+
+class Postgres(_Service):
+    stop_signal = signal.SIGINT
+
+    def __init__(self, *settings):
+        super().__init__()
+        self._settings = [part for setting in settings for part in ("-c", setting)]
+        self._initdb, _ = install()
+        self._databases = 0
+        if os.geteuid() == 0:  # Postgres refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            self._as |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        options = ["-D", "data", "-U", "jurat", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([self._initdb, *options], check=True, stdout=subprocess.DEVNULL, **self._as)
+
+    def start(self):
+        place = ["-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]
+        self._launch(self._initdb.with_name("postgres"), *place, *self._settings)
+        until(lambda: self._execute("SELECT 1"), ignoring=psycopg.OperationalError)
+
+    def new_database(self):
+        self._databases += 1
+        self._execute(f"CREATE DATABASE test_{self._databases}")
+        return self._url(f"test_{self._databases}")
+
+    def _url(self, name):
+        return f"postgresql://jurat@127.0.0.1:{self.port}/{name}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            return connection.execute(statement)
+
+
+class Redis(_Service):
+    @property
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def start(self):
+        self._launch(install()[1], "--bind", "127.0.0.1", "--port", self.port, "--save", "")
+        until(redis.Redis.from_url(self.url).ping, ignoring=redis.ConnectionError)
+
+
+if __name__ == "__main__":
+    print("Using {} and {}".format(*install()))

@@ -1,0 +1,78 @@
+"""A claimed chunk while it runs: its trials, and what is not yet stored."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+
+from jurat import jsonio
+from jurat.engine import Engine, abandon
+from jurat.results import Trial
+from jurat.spec.cases import Case
+from jurat.spec.plan import Plan
+from jurat_models.leases import Claim
+from jurat_models.recording import ChunkState, Progress, StoredTrial
+
+Job = tuple[int, Case, Trial]
+# A trial that finishes sooner than this after its answer is written only once.
+_KEEP_AFTER = 0.5
+
+
+class Holding:
+    def __init__(self, claim: Claim, plan: Plan, engine: Engine, jobs: list[Job], on_end: Callable[[], None]) -> None:
+        self.claim = claim
+        self.released = asyncio.Event()
+        self._plan = plan
+        self._engine = engine
+        self._on_end = on_end
+        self._remaining = len(jobs)
+        self._flawed = self._blocked = self._stopped = False
+        self._finished: dict[int, StoredTrial] = {}
+        self._paid: dict[int, tuple[float, Case, Trial]] = {}
+        self._tasks = {number: asyncio.create_task(self._run(number, case, trial)) for number, case, trial in jobs}
+
+    def stop(self) -> None:
+        """Drop the calls in flight. What is paid for goes into the next report."""
+        self._stopped = self._stopped or bool(self._tasks)
+        for task in self._tasks.values():
+            task.cancel()
+        self._tasks.clear()
+
+    @property
+    def state(self) -> ChunkState:
+        if self._tasks:
+            return "leased"
+        return "waiting" if self._stopped else "blocked" if self._blocked else "flawed" if self._flawed else "done"
+
+    def report(self) -> Progress:
+        """Everything not yet stored. It is offered again until `stored` confirms it."""
+        old = monotonic() - (0 if self._stopped else _KEEP_AFTER)
+        for number in [number for number, (since, _, _) in self._paid.items() if since <= old]:
+            self._finished[number] = self._encode(*self._paid.pop(number)[1:])
+        return Progress(self.claim, dict(self._finished), self._remaining, self.state)
+
+    def stored(self, report: Progress) -> None:
+        for number, trial in report.trials.items():
+            if self._finished[number] is trial:
+                del self._finished[number]
+
+    async def _run(self, number: int, case: Case, trial: Trial) -> None:
+        def on_paid() -> None:
+            self._paid.setdefault(number, (monotonic(), case, trial))
+
+        if self.claim.doomed:
+            abandon(case, trial, "this trial killed the process that ran it, even when it ran alone")
+        else:
+            await self._engine.run(self._plan.targets[self.claim.lane], case, trial, on_paid)
+        self._paid.pop(number, None)
+        if trial.answer is not None:
+            self._finished[number] = self._encode(case, trial)
+        self._blocked |= trial.status == "PENDING"
+        self._flawed |= trial.has_errors
+        self._remaining -= 1
+        del self._tasks[number]
+        if not self._tasks:
+            self._on_end()
+
+    def _encode(self, case: Case, trial: Trial) -> StoredTrial:
+        marks = self._plan.grade(case, trial)
+        return StoredTrial(trial.status, marks, jsonio.dumps(trial).decode())

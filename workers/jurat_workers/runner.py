@@ -1,0 +1,141 @@
+"""A process's one event loop, which carries every call, and the sweeper beside it."""
+
+import asyncio
+import logging
+import os
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache, partial
+from secrets import token_hex
+
+from jurat.calls.network import Network
+from jurat.errors import Unavailable
+from jurat.results import Trial
+from jurat.spec.plan import Plan
+from jurat_models import datasets, leases, roster, runs, trials
+from jurat_models.leases import Claim
+from jurat_models.store import Store
+from jurat_workers.holding import Job
+from jurat_workers.shift import Shift, give_up
+
+log = logging.getLogger(__name__)
+
+SLOTS = 128  # chunks that a process holds at once; each is a thread that mostly sleeps
+SWEEP_EVERY = 2
+_LAST_FLUSH = 8
+
+
+class Runner:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(3)}"
+        self._recipe = lru_cache(maxsize=32)(partial(runs.recipe, store))
+        self._preparing = threading.Lock()
+        self._own_runs: set[int] = set()
+        self._busy: set[int] = set()
+        self._shifts: dict[tuple[int, int], Shift] = {}
+        self._network = Network()
+        self._stopping = threading.Event()
+        self._loop = _new_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))
+        self._sweeper = threading.Thread(target=self._keep_sweeping, name="jurat-sweep", daemon=True)
+
+    def start(self) -> None:
+        threading.Thread(target=self._loop.run_forever, name="jurat-loop", daemon=True).start()
+        self._sweeper.start()
+
+    def stop(self) -> None:
+        """Store what is paid for and hand the rest back, so that no one waits for a lease to end."""
+        if self._stopping.is_set():
+            return
+        self._stopping.set()
+        asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
+        self._sweeper.join(_LAST_FLUSH)
+
+    def work(self, chunk_id: int) -> None:
+        """Claim a chunk, run it and record it. Called twice for one chunk, it does the work once."""
+        try:
+            claim = None if self._stopping.is_set() else leases.claim(self._store, chunk_id)
+            if claim is None:
+                return None
+            self._busy.add(chunk_id)
+            if self._store.standalone:
+                self._own_runs.add(claim.run_id)
+            try:
+                held = asyncio.run_coroutine_threadsafe(self._hold(claim, *self._prepare(claim)), self._loop)
+            except Unavailable:
+                raise
+            except Exception as error:
+                return give_up(self._store, claim.run_id, error)
+            held.result()
+        except Unavailable as error:
+            log.warning("%s. Chunk %s is left for a sweep.", error, chunk_id)
+        finally:
+            self._busy.discard(chunk_id)
+
+    def _prepare(self, claim: Claim) -> tuple[Plan, list[Job]]:
+        """The chunk's trials that are missing, unfinished or in ERROR."""
+        # One at a time: a window of chunks arrives together, and would each build the same plan.
+        with self._preparing:
+            plan, order, dataset_ids = self._recipe(claim.run_id)
+
+        def fetch(path: str, numbers: range) -> dict[int, dict[str, object]]:
+            with self._store.read() as db:
+                return datasets.fetch(db, dataset_ids[path], numbers)
+
+        target, jobs = plan.targets[claim.lane].name, []
+        for number, case, repeat in order.trials(claim.numbers, fetch):
+            if (body := claim.stored.pop(number, None)) is None:
+                jobs.append((number, case, Trial(target, case.suite.id, case.id, repeat, None, case.tags)))
+            elif (trial := trials.decode(body)).has_errors:
+                jobs.append((number, case, trial))
+        return plan, jobs
+
+    async def _hold(self, claim: Claim, plan: Plan, jobs: list[Job]) -> None:
+        key = (claim.run_id, claim.resumes)
+        self._shifts = {each: shift for each, shift in self._shifts.items() if not shift.task.done()}
+        if key not in self._shifts:
+            self._shifts[key] = Shift(self._store, self._network, plan, claim)
+        holding = self._shifts[key].hold(claim, jobs)
+        del jobs[:]  # each finished trial's memory is freed at once, not when its chunk ends
+        if self._stopping.is_set():
+            self._shifts[key].stop()
+        await holding.released.wait()
+
+    async def _wind_down(self) -> None:
+        for shift in self._shifts.values():
+            shift.stop()
+        if tasks := [shift.task for shift in self._shifts.values()]:
+            _, late = await asyncio.wait(tasks, timeout=_LAST_FLUSH)
+            for task in late:
+                task.cancel()
+        await self._network.close()
+
+    def _keep_sweeping(self) -> None:
+        pause = 0
+        while not self._stopping.is_set():
+            try:
+                if not self._store.standalone:
+                    roster.check_in(self._store, self._name)
+                if (pause := pause - SWEEP_EVERY) < 0:
+                    leases.sweep(self._store, list(self._own_runs), idle=len(self._busy) < SLOTS)
+            except Unavailable as error:
+                log.warning("%s", error)
+                pause = 2 * SWEEP_EVERY  # nobody could renew a lease, so give them time before judging
+            except Exception:
+                log.exception("The sweep failed")
+            self._stopping.wait(SWEEP_EVERY)
+        if not self._store.standalone:
+            with suppress(Unavailable):
+                roster.check_out(self._store, self._name)
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
