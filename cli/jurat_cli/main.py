@@ -29,8 +29,8 @@ for _command in (*running.COMMANDS, *inspecting.COMMANDS, *serving.COMMANDS):
 
 
 def main() -> None:
-    # A run makes millions of short-lived objects and few cycles; at the default, collecting takes a fifth of its time.
-    gc.set_threshold(50_000, 10, 10)
+    # A run makes millions of short-lived objects and few cycles, so frequent collection is wasted.
+    gc.set_threshold(200_000, 5, 5)
     logging.basicConfig(format="%(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored

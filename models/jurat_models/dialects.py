@@ -12,7 +12,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
 _SCHEMA_LOCK = int.from_bytes(b"jurat")
-_SQLITE_PAGE = 500
+_SQLITE_PAGES = (64, 16, 4, 1)  # few lengths, because each cached statement keeps its last values in memory
 _SQLITE_PATIENCE = 60
 
 
@@ -46,7 +46,6 @@ def open_engine(url: URL) -> Engine:
         return create_engine(url, pool_pre_ping=True, pool_use_lifo=True, connect_args=chosen, **pool)
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
     options = {"timeout": _SQLITE_PATIENCE, "isolation_level": None, "check_same_thread": False}
-    options["cached_statements"] = 40  # bulk inserts come in many lengths, and each is large
     engine = create_engine(url, pool_use_lifo=True, connect_args=options, **pool)
     event.listen(engine, "connect", _prepare_sqlite)
     return engine
@@ -102,7 +101,9 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
         return
     # Not executemany: it gives up the interpreter lock for each row, and a busy event loop is slow to return it.
     marks = f"({','.join('?' * len(table.columns))})"
-    for start in range(0, len(rows), _SQLITE_PAGE):
-        page = rows[start : start + _SQLITE_PAGE]
-        statement = f"INSERT INTO {table.name} VALUES {','.join([marks] * len(page))}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(page)))
+    start = 0
+    while start < len(rows):
+        size = next(size for size in _SQLITE_PAGES if start + size <= len(rows))
+        statement = f"INSERT INTO {table.name} VALUES {','.join([marks] * size)}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows[start : start + size])))
+        start += size

@@ -45,7 +45,7 @@ def conda_prefix(name, *packages):
 def program(name, package):
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
     found = debian[-1] if debian else shutil.which(name)
-    return Path(found).resolve() if found else conda_prefix(package, package) / "bin" / name
+    return Path(found) if found else conda_prefix(package, package) / "bin" / name
 
 
 def install():
@@ -102,7 +102,7 @@ class Postgres(_Service):
     def __init__(self, *settings):
         super().__init__()
         self._settings = [part for setting in settings for part in ("-c", setting)]
-        self._initdb, _ = install()
+        self._initdb = install()[0].resolve()
         self._databases = 0
         if os.geteuid() == 0:  # Postgres refuses to run as root
             nobody = pwd.getpwnam("nobody")

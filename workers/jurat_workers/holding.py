@@ -28,20 +28,29 @@ class Holding:
         self._flawed = self._blocked = self._stopped = False
         self._finished: dict[int, StoredTrial] = {}
         self._paid: dict[int, tuple[float, Case, Trial]] = {}
-        self._tasks = {number: asyncio.create_task(self._run(number, case, trial)) for number, case, trial in jobs}
+        self._unstarted = jobs
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+
+    def start(self, most: int) -> int:
+        """Start up to `most` trials, and say how many there were."""
+        jobs = self._unstarted[:most]
+        del self._unstarted[:most]
+        self._tasks |= {number: asyncio.create_task(self._run(number, case, trial)) for number, case, trial in jobs}
+        return len(jobs)
 
     def stop(self) -> None:
         """Drop the calls in flight. What is paid for goes into the next report."""
-        self._stopped = self._stopped or bool(self._tasks)
+        self._stopped = True
         for task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
+        self._unstarted.clear()
 
     @property
     def state(self) -> ChunkState:
-        if self._tasks:
-            return "leased"
-        return "waiting" if self._stopped else "blocked" if self._blocked else "flawed" if self._flawed else "done"
+        if self._remaining:
+            return "waiting" if self._stopped else "leased"
+        return "blocked" if self._blocked else "flawed" if self._flawed else "done"
 
     def report(self) -> Progress:
         """Everything not yet stored. It is offered again until `stored` confirms it."""
@@ -69,8 +78,8 @@ class Holding:
         self._blocked |= trial.status == "PENDING"
         self._flawed |= trial.has_errors
         self._remaining -= 1
-        del self._tasks[number]
-        if not self._tasks:
+        self._tasks.pop(number, None)
+        if not self._remaining:
             self._on_end()
 
     def _encode(self, case: Case, trial: Trial) -> StoredTrial:

@@ -38,6 +38,7 @@ class Runner:
         self._busy: set[int] = set()
         self._shifts: dict[tuple[int, int], Shift] = {}
         self._network = Network()
+        self._turnstile = asyncio.Lock()
         self._stopping = threading.Event()
         self._loop = _new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))
@@ -98,9 +99,8 @@ class Runner:
         key = (claim.run_id, claim.resumes)
         self._shifts = {each: shift for each, shift in self._shifts.items() if not shift.task.done()}
         if key not in self._shifts:
-            self._shifts[key] = Shift(self._store, self._network, plan, claim)
+            self._shifts[key] = Shift(self._store, self._network, self._turnstile, plan, claim)
         holding = self._shifts[key].hold(claim, jobs)
-        del jobs[:]  # each finished trial's memory is freed at once, not when its chunk ends
         if self._stopping.is_set():
             self._shifts[key].stop()
         await holding.released.wait()

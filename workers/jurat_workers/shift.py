@@ -19,13 +19,15 @@ from jurat_workers.holding import Holding, Job
 log = logging.getLogger(__name__)
 
 FLUSH_EVERY = 0.75
+_STARTS_A_TURN = 6
 _IDLE_FLUSHES = 4  # how long it outlives its last chunk, to keep what it knows of the endpoints
 
 
 class Shift:
-    def __init__(self, store: Store, network: Network, plan: Plan, first: Claim) -> None:
+    def __init__(self, store: Store, network: Network, turnstile: asyncio.Lock, plan: Plan, first: Claim) -> None:
         self._store = store
         self._network = network
+        self._turnstile = turnstile
         self._plan = plan
         self._run_id = first.run_id
         self._engine = Engine(plan, network, resumed=first.resumes > 0)
@@ -34,6 +36,7 @@ class Shift:
         self._urged = asyncio.Event()
         self._urged.set()
         self._wanted = True
+        self._feeding: asyncio.Task[None] | None = None
         self.task = asyncio.create_task(self._keep_flushing())
 
     def hold(self, claim: Claim, jobs: list[Job]) -> Holding:
@@ -42,6 +45,8 @@ class Shift:
         self._holdings.append(holding)
         if not jobs:
             self._urged.set()
+        elif self._feeding is None or self._feeding.done():
+            self._feeding = asyncio.create_task(self._feed())
         return holding
 
     def stop(self) -> None:
@@ -49,6 +54,17 @@ class Shift:
         for holding in self._holdings:
             holding.stop()
         self._urged.set()
+
+    async def _feed(self) -> None:
+        """Start a few trials on each turn of the loop, taking turns with other runs.
+
+        A loop that is given everything at once falls behind, and its lag would be measured as the target's latency.
+        """
+        while True:
+            async with self._turnstile:
+                if not any(holding.start(_STARTS_A_TURN) for holding in self._holdings):
+                    return
+                await asyncio.sleep(0)
 
     async def _keep_flushing(self) -> None:
         idle = 0
