@@ -28,8 +28,8 @@ class Site:
 
     def __exit__(self, *_):
         for process in self._processes:
-            process.kill()
-            process.communicate()
+            with process:
+                process.kill()
 
     def spawn(self, *arguments, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options

@@ -45,11 +45,14 @@ class Endpoint:
 
     async def ask(self, messages: Messages, schema: object | None = None) -> Answer:
         """The model's answer, or a failed one with the cause. Raises Halted if a person is needed."""
-        force = self._forces_schemas is not False
+        force = True
         health, spent, tries, successes = self.health, 0.0, 0, self.health.successes
         while True:
             body = jsonio.dumps(self._provider.request(messages, schema, force=force))
             await self._permit(len(body) // 4, tries)
+            if schema is not None and force and self._forces_schemas is False:  # found out during the wait
+                force = False
+                body = jsonio.dumps(self._provider.request(messages, schema, force=force))
             sent = monotonic()
             try:
                 answer = await self._call(body, sent)

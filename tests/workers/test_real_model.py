@@ -1,0 +1,79 @@
+"""A real model server, as target and judge, through the API, Redis, two workers and Postgres.
+
+Run it with `scripts/test -m real_model`. It installs Ollama from conda-forge and downloads a 270 MB model.
+"""
+
+import json
+import os
+import subprocess
+
+import httpx
+import pytest
+
+from tests.support.pipelines import GSM8K, counts, needs_gsm8k, write_pipeline
+from tests.support.services import conda_prefix, free_port, until
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+MODELFILE = '''FROM .
+TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+PARAMETER stop <|im_end|>
+PARAMETER repeat_penalty 1.2
+'''
+
+
+@pytest.fixture
+def ollama(tmp_path):
+    prefix = conda_prefix("ollama", "ollama * cpu*")
+    weights = prefix / "weights"
+    weights.mkdir(exist_ok=True)
+    for name in FILES:
+        if not (weights / name).exists():
+            reply = httpx.get(f"https://huggingface.co/{MODEL}/resolve/main/{name}", follow_redirects=True, timeout=600)
+            (weights / name).write_bytes(reply.raise_for_status().content)
+    (weights / "Modelfile").write_text(MODELFILE)
+    address = f"127.0.0.1:{free_port()}"
+    env = os.environ | {"OLLAMA_HOST": address, "HOME": str(tmp_path), "OLLAMA_NO_CLOUD": "1"}
+    with subprocess.Popen([prefix / "bin/ollama", "serve"], env=env) as server:
+        try:
+            until(lambda: httpx.get(f"http://{address}").is_success, ignoring=httpx.TransportError)
+            subprocess.run([prefix / "bin/ollama", "create", "smol"], cwd=weights, env=env, check=True)
+            yield f"http://{address}/v1"
+        finally:
+            server.terminate()
+
+
+@needs_gsm8k
+@pytest.mark.real_model
+@pytest.mark.timeout(1500)
+def test_a_real_model_answers_gsm8k_and_sits_as_a_judge(ollama, cluster):
+    model = {"model": "smol", "endpoint": ollama, "limits": {"concurrency": 2}}
+    model["params"] = {"temperature": 0, "max_tokens": 400, "timeout": 300}
+    rows = [json.loads(line) for line in (GSM8K / "example_model_solutions.jsonl").read_text().splitlines()[:12]]
+    checks = [
+        {"name": "correct", "uses": "numeric_match", "with": {"value": "{{ ground_truth }}"}},
+        {
+            "name": "judged",
+            "rubric": "The final number agrees with the reference.",
+            "with": {"reference": "{{ ground_truth }}"},
+        },
+    ]
+    judges = {"smol": model | {"provider": "openai_compat"}}
+    suite = {"prompt": "{{ question }} Answer briefly."}
+    write_pipeline(cluster.folder, model | {"adapter": "openai_compat"}, checks, rows, suite, judges=judges)
+
+    summary = cluster.json("run", exits=1)  # a model this small gets most of them wrong
+
+    print(cluster.jurat("status", 1).stdout)
+    trials = cluster.export(1)
+    answered = [trial for trial in trials if trial["outcome"] == "ok"]
+    assert (summary["state"], len(trials)) == ("complete", 12)
+    assert {trial["outcome"] for trial in trials} <= {"ok", "truncated"}
+    assert all(trial["output"] and trial["usage"]["output_tokens"] for trial in answered)
+    assert sum(counts(summary, "correct")[:2]) == len(answered) >= 6
+    cast = [trial["checks"][1]["votes"][0] for trial in answered]
+    assert sum(vote["status"] != "ERROR" for vote in cast) == sum(counts(summary, "judged")[:2]) >= 3
+    assert all("token limit" in vote["detail"] for vote in cast if vote["status"] == "ERROR")
