@@ -111,6 +111,7 @@ class Engine:
             hearing = step.bind(case.row)
             assert isinstance(hearing, Hearing)
             votes = earlier.votes = [vote for vote in earlier.votes or () if vote.status != "ERROR"]
+            await self._network.pacer.turn()
             background = {"input": trial.input, "context": case.context}
             verdict = await hearing.hold(self._ask_judge, background, answer, step.threshold, votes, on_paid)
         else:

@@ -43,6 +43,8 @@ def open_engine(url: URL) -> Engine:
             "tcp_user_timeout": 15_000,
         }
         chosen = {name: value for name, value in options.items() if name not in url.query}
+        # A plan prepared while a table was empty would be kept as the table grows.
+        chosen["prepare_threshold"] = None
         return create_engine(url, pool_pre_ping=True, pool_use_lifo=True, connect_args=chosen, **pool)
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
     options = {"timeout": _SQLITE_PATIENCE, "isolation_level": None, "check_same_thread": False}
@@ -63,6 +65,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
             time.sleep(0.05)
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA cache_size = -512")  # KiB for each connection; the system caches the file anyway
 
 
 def begin(connection: Connection, *, writing: bool) -> None:

@@ -42,10 +42,12 @@ class Standing(NamedTuple):
 
 
 _LEASED = select(chunks.c.id, chunks.c.attempt).where(chunks.c.state == "leased", chunks.c.run_id == bindparam("run"))
-_IN_LANE = (trials.c.run_id == bindparam("run"), trials.c.lane == bindparam("position"))
 _REPLACE = (
     delete(trials)
-    .where(*_IN_LANE, trials.c.number.in_(bindparam("numbers", expanding=True)))
+    .where(trials.c.run_id == bindparam("run"), trials.c.lane == bindparam("position"))
+    # A new run is not in Postgres's statistics, and without this range it reads the whole lane for each flush.
+    .where(trials.c.number.between(bindparam("first"), bindparam("last")))
+    .where(trials.c.number.in_(bindparam("numbers", expanding=True)))
     .returning(trials.c.status, trials.c.marks)
 )
 _THE_LANE = (lanes.c.run_id == bindparam("run"), lanes.c.position == bindparam("lane"))
@@ -69,8 +71,7 @@ def flush(store: Store, reports: Sequence[Progress], endpoints: Mapping[str, Con
         ours = [report for report in reports if attempts.get(report.claim.chunk_id) == report.claim.attempt]
         current = run.resumes == first.resumes
         for lane in {report.claim.lane for report in ours if report.trials}:
-            finished = {n: t for report in ours if report.claim.lane == lane for n, t in report.trials.items()}
-            _store(db, run.id, lane, finished)
+            _store(db, run.id, lane, [each.trials for each in ours if each.trials and each.claim.lane == lane])
         _update_chunks(db, ours, current=current)
         if ours and current and run.state in ACTIVE:
             run.state = "running"
@@ -81,12 +82,13 @@ def flush(store: Store, reports: Sequence[Progress], endpoints: Mapping[str, Con
     return Standing(current and run.state in ACTIVE, lost, run.endpoints, workers)
 
 
-def _store(db: Connection, run_id: int, lane: int, new: Mapping[int, StoredTrial]) -> None:
+def _store(db: Connection, run_id: int, lane: int, batches: Sequence[Mapping[int, StoredTrial]]) -> None:
     """Write trials, and change the tally by just the rows that really went out and came in."""
-    changes = Counter(trial[:2] for trial in new.values())
-    place = {"run": run_id, "position": lane}
-    changes.subtract(map(tuple, db.execute(_REPLACE, place | {"numbers": list(new)})))
-    insert_many(db, trials, [(run_id, lane, number, *trial) for number, trial in sorted(new.items())])
+    changes = Counter(trial[:2] for batch in batches for trial in batch.values())
+    for batch in batches:
+        which = {"run": run_id, "position": lane, "first": min(batch), "last": max(batch), "numbers": list(batch)}
+        changes.subtract(map(tuple, db.execute(_REPLACE, which).all()))
+    insert_many(db, trials, sorted((run_id, lane, n, *trial) for batch in batches for n, trial in batch.items()))
     tally = convert(db.scalar(_TALLY, {"run": run_id, "lane": lane}), Tally)
     for (status, marks), times in changes.items():
         tally.add(status, marks, times)

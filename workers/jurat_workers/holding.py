@@ -1,6 +1,7 @@
 """A claimed chunk while it runs: its trials, and what is not yet stored."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from time import monotonic
 
@@ -18,7 +19,7 @@ _KEEP_AFTER = 0.5
 
 
 class Holding:
-    def __init__(self, claim: Claim, plan: Plan, engine: Engine, jobs: list[Job], on_end: Callable[[], None]) -> None:
+    def __init__(self, claim: Claim, plan: Plan, engine: Engine, jobs: deque[Job], on_end: Callable[[], None]) -> None:
         self.claim = claim
         self.released = asyncio.Event()
         self._plan = plan
@@ -31,12 +32,12 @@ class Holding:
         self._unstarted = jobs
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
-    def start(self, most: int) -> int:
-        """Start up to `most` trials, and say how many there were."""
-        jobs = self._unstarted[:most]
-        del self._unstarted[:most]
-        self._tasks |= {number: asyncio.create_task(self._run(number, case, trial)) for number, case, trial in jobs}
-        return len(jobs)
+    def start_next(self) -> bool:
+        if not self._unstarted:
+            return False
+        number, case, trial = self._unstarted.popleft()
+        self._tasks[number] = asyncio.create_task(self._run(number, case, trial))
+        return True
 
     def stop(self) -> None:
         """Drop the calls in flight. What is paid for goes into the next report."""

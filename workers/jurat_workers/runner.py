@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -38,7 +39,6 @@ class Runner:
         self._busy: set[int] = set()
         self._shifts: dict[tuple[int, int], Shift] = {}
         self._network = Network()
-        self._turnstile = asyncio.Lock()
         self._stopping = threading.Event()
         self._loop = _new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))
@@ -77,7 +77,7 @@ class Runner:
         finally:
             self._busy.discard(chunk_id)
 
-    def _prepare(self, claim: Claim) -> tuple[Plan, list[Job]]:
+    def _prepare(self, claim: Claim) -> tuple[Plan, deque[Job]]:
         """The chunk's trials that are missing, unfinished or in ERROR."""
         # One at a time: a window of chunks arrives together, and would each build the same plan.
         with self._preparing:
@@ -87,7 +87,7 @@ class Runner:
             with self._store.read() as db:
                 return datasets.fetch(db, dataset_ids[path], numbers)
 
-        target, jobs = plan.targets[claim.lane].name, []
+        target, jobs = plan.targets[claim.lane].name, deque[Job]()
         for number, case, repeat in order.trials(claim.numbers, fetch):
             if (body := claim.stored.pop(number, None)) is None:
                 jobs.append((number, case, Trial(target, case.suite.id, case.id, repeat, None, case.tags)))
@@ -95,11 +95,11 @@ class Runner:
                 jobs.append((number, case, trial))
         return plan, jobs
 
-    async def _hold(self, claim: Claim, plan: Plan, jobs: list[Job]) -> None:
+    async def _hold(self, claim: Claim, plan: Plan, jobs: deque[Job]) -> None:
         key = (claim.run_id, claim.resumes)
         self._shifts = {each: shift for each, shift in self._shifts.items() if not shift.task.done()}
         if key not in self._shifts:
-            self._shifts[key] = Shift(self._store, self._network, self._turnstile, plan, claim)
+            self._shifts[key] = Shift(self._store, self._network, plan, claim)
         holding = self._shifts[key].hold(claim, jobs)
         if self._stopping.is_set():
             self._shifts[key].stop()

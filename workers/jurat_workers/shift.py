@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from contextlib import suppress
 
 from msgspec import convert
@@ -19,15 +20,13 @@ from jurat_workers.holding import Holding, Job
 log = logging.getLogger(__name__)
 
 FLUSH_EVERY = 0.75
-_STARTS_A_TURN = 6
 _IDLE_FLUSHES = 4  # how long it outlives its last chunk, to keep what it knows of the endpoints
 
 
 class Shift:
-    def __init__(self, store: Store, network: Network, turnstile: asyncio.Lock, plan: Plan, first: Claim) -> None:
+    def __init__(self, store: Store, network: Network, plan: Plan, first: Claim) -> None:
         self._store = store
         self._network = network
-        self._turnstile = turnstile
         self._plan = plan
         self._run_id = first.run_id
         self._engine = Engine(plan, network, resumed=first.resumes > 0)
@@ -39,7 +38,7 @@ class Shift:
         self._feeding: asyncio.Task[None] | None = None
         self.task = asyncio.create_task(self._keep_flushing())
 
-    def hold(self, claim: Claim, jobs: list[Job]) -> Holding:
+    def hold(self, claim: Claim, jobs: deque[Job]) -> Holding:
         """Start the jobs. The holding is released once the chunk is recorded or lost."""
         holding = Holding(claim, self._plan, self._engine, jobs, self._urged.set)
         self._holdings.append(holding)
@@ -56,15 +55,9 @@ class Shift:
         self._urged.set()
 
     async def _feed(self) -> None:
-        """Start a few trials on each turn of the loop, taking turns with other runs.
-
-        A loop that is given everything at once falls behind, and its lag would be measured as the target's latency.
-        """
-        while True:
-            async with self._turnstile:
-                if not any(holding.start(_STARTS_A_TURN) for holding in self._holdings):
-                    return
-                await asyncio.sleep(0)
+        """Start trials in order, taking turns with other runs."""
+        while any(holding.start_next() for holding in self._holdings):
+            await self._network.pacer.turn()
 
     async def _keep_flushing(self) -> None:
         idle = 0

@@ -1,8 +1,9 @@
-"""What all runs on one event loop share: its connections, and a throttle for each model."""
+"""What all runs on one event loop share: its connections, its pace, and a throttle for each model."""
 
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from jurat.calls.pacer import Pacer
 from jurat.calls.throttle import Throttle
 from jurat.spec.endpoints import Limits
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 class Network:
     def __init__(self) -> None:
+        self.pacer = Pacer()
         self._throttles: dict[Hashable, Throttle] = {}
         self._session: ClientSession | None = None
         self._sockets = 1
