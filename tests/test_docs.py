@@ -1,0 +1,66 @@
+"""The docs' examples, run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jurat.checks import CHECKS
+from jurat.spec import yamlfile
+from tests.support.pipelines import write_pipeline
+from tests.support.processes import ROOT, BenchEndpoint
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.S | re.M)
+    return [pytest.param(text, id=page.name) for page in PAGES for text in pattern.findall(page.read_text())]
+
+
+@pytest.mark.parametrize("text", blocks("yaml"))
+def test_a_pipeline_in_the_docs_runs(site, text):
+    [rows] = blocks("jsonl")
+    with BenchEndpoint() as endpoint:
+        if text.startswith("checks:"):
+            target = {"adapter": "openai_compat", "model": "m", "endpoint": f"http://127.0.0.1:{endpoint.port}"}
+            write_pipeline(site.folder, target, yamlfile.parse(text, "docs").value["checks"])
+        else:
+            (site.folder / "jurat.yaml").write_text(text.replace(":9000", f":{endpoint.port}"))
+        (site.folder / "rows.jsonl").write_text(rows.values[0])
+        assert site.json("run", env={"GRADER_KEY": "a-test-key"})["decision"] == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("program", "text"),
+    [
+        pytest.param(program, *block.values, id=block.id)
+        for language, program in (("sh", ["sh", "-ec"]), ("python", [sys.executable, "-c"]))
+        for block in blocks(language)
+    ],
+)
+def test_a_command_or_program_in_the_docs_runs(site, program, text):
+    shutil.copytree(ROOT / "examples", site.folder / "examples")
+    if "127.0.0.1:8000" in text:
+        text = text.replace("http://127.0.0.1:8000", site.serve().url)
+    env = site.env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    subprocess.run([*program, text], cwd=site.folder, env=env, check=True)
+    assert site.json("status", 1, "--wait")["decision"] == "PASS"
+
+
+def test_the_table_of_checks_lists_each_one_with_its_settings():
+    page = (ROOT / "docs/checks.md").read_text()
+    for kind, check in CHECKS.items():
+        row = next(line for line in page.splitlines() if line.startswith(f"| `{kind}` |"))
+        assert all(f"`{field.alias or name}`" in row for name, field in check.model_fields.items()), kind
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.M)
+        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
