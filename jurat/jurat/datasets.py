@@ -11,6 +11,7 @@ from jurat.errors import Problems, quote
 from jurat.fields import lookup
 
 MAX_LINE = 16 * 2**20
+_SHAPE = "A dataset is JSONL: one whole JSON object on each line."
 
 
 class Line(NamedTuple):
@@ -34,6 +35,9 @@ def read_rows(file: IO[bytes], name: str, problems: Problems) -> Iterator[Line]:
             # Joining files that Windows saved leaves a byte-order mark on later lines.
             if text := text.lstrip("\ufeff").rstrip("\x1a").rstrip():
                 number += 1
+                if number == 1 and text.startswith("["):
+                    problems.add(f"{name}, line {line}: this is a JSON array. {_SHAPE} `jq -c '.[]'` converts it.")
+                    return
                 try:
                     yield Line(number, line, _parse(text))
                 except ValueError as error:
@@ -45,17 +49,16 @@ def read_rows(file: IO[bytes], name: str, problems: Problems) -> Iterator[Line]:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    shape = "A dataset is JSONL: one whole JSON object on each line."
     try:
         fields = jsonio.loads(text)
     except UnicodeError:
         raise ValueError("this is not UTF-8 text. Save the file as UTF-8.") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON at column {error.colno} ({error.msg}). {shape}") from None
+        raise ValueError(f"not valid JSON at column {error.colno} ({error.msg}). {_SHAPE}") from None
     except ValueError as error:
         raise ValueError(f"the row cannot be read: {error}.") from None
     if not isinstance(fields, dict):
-        raise ValueError(f"the row is not a JSON object. {shape}")
+        raise ValueError(f"the row is not a JSON object. {_SHAPE}")
     return fields
 
 

@@ -53,6 +53,7 @@ def test_any_bytes_are_read_or_refused(data):
         (b"input,expected\nq,x\n", "line 1: not valid JSON.*A dataset is JSONL"),
         (ROW + '{"input": "é"}'.encode("cp1252"), "line 2: this is not UTF-8"),
         (ROW + b'{"a":' * 200 + b"1" + b"}" * 200, "line 2: .*nested more than 100"),
+        (b"[\n" + ROW + b"]", "line 1: this is a JSON array"),
         (b"\n\n", "there are no rows"),
         (b'{"id": 7, "input": "q", "expected": "x"}\n' + ROW + b'{"id": "7"}', 'line 3: duplicate id "7", first used on line 1'),
         (ROW + b'{"id": "row-1"}', 'line 2: duplicate id "row-1"'),

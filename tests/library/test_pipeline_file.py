@@ -62,7 +62,7 @@ def plan(text, **files):
         ("suites:", "project: q\nsuites:", 5, "given twice"),
         ("    cases:", "    cases:\n      - {id: one, checks: [{uses: valid_json}]}", 9, "used twice"),
         ("    cases:", "    cases:\n      - {id: two}", 8, "nothing would check this case"),
-        ("    cases:", "\tcases:", 7, "invalid YAML"),
+        ("    cases:", "\tcases:", 7, "not tabs"),
     ],
 )
 def test_a_mistake_is_reported_with_its_file_line_and_fix(old, new, line, said):

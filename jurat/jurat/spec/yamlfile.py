@@ -14,6 +14,12 @@ from jurat.jsonio import MAX_DEPTH
 MAX_FILE = 16 * 2**20
 MAX_VALUES = 2_000_000
 
+_PASTED = {
+    "\t": "Indent with spaces, not tabs.",
+    "\u00a0": "There is a no-break space here: retype it as a plain one.",
+    "```": "Remove the Markdown fence.",
+}
+
 Location = tuple[str | int, ...]
 
 
@@ -86,9 +92,16 @@ def parse(text: str, name: str) -> Document:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         start = error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
-        raise PipelineError(f"{name}{line}: invalid YAML: {error.problem}{context}.") from None
+        advice = _advice(text, error.problem_mark.line) if error.problem_mark else ""
+        raise PipelineError(f"{name}{line}: invalid YAML: {error.problem}{context}.{advice}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise PipelineError(f"{name}: invalid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _advice(text: str, line: int) -> str:
+    """Name what a copy and paste leaves behind, since none of it shows in the parser's own words."""
+    nearby = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    return next((f" {advice}" for trace, advice in _PASTED.items() if trace in nearby), "")
 
 
 def _check_size(text: str) -> None:
