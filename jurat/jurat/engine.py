@@ -52,8 +52,7 @@ class Engine:
             endpoint.health.learn(conditions.get(label, Condition()))
 
     def close(self) -> None:
-        for endpoint in self._endpoints.values():
-            endpoint.close()
+        self._network.leave(set(self._endpoints.values()))
 
     async def run(self, target: Contestant, case: Case, trial: Trial, on_paid: Callable[[], None]) -> None:
         """Fill in `trial`. `on_paid` is called whenever it has gained something worth keeping.
@@ -76,12 +75,13 @@ class Engine:
             trial.answer = recorded_answer(case.row, target.spec.field)
         else:
             messages = question if isinstance(question, list) else [{"role": "user", "content": question}]
+            label = target_label(target.base)
             try:
-                trial.answer = await self._endpoint(target_label(target.base), target.spec).ask(messages)
+                trial.answer = await self._endpoint(label, target.spec).ask(messages, fresh=trial.answer is None)
             except Halted as halt:
                 if not halt.tried:
                     return
-                trial.answer, pending = failed(str(halt)), True
+                trial.answer, pending = failed(f"{label}: {halt}"), True
         answer, error = trial.answer, trial.answer.error
         if answer.outcome == "ok" and not answer.tool_calls and (not answer.text or answer.text.isspace()):
             answer.outcome = "empty"
@@ -110,7 +110,7 @@ class Engine:
         if step.judged:
             hearing = step.bind(case.row)
             assert isinstance(hearing, Hearing)
-            votes = earlier.votes = [vote for vote in earlier.votes or () if vote.status != "ERROR"]
+            votes = earlier.votes = earlier.votes or []
             await self._network.pacer.turn()
             background = {"input": trial.input, "context": case.context}
             verdict = await hearing.hold(self._ask_judge, background, answer, step.threshold, votes, on_paid)
@@ -118,13 +118,13 @@ class Engine:
             verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
         trial.checks[index] = _final(step, verdict)
 
-    def _ask_judge(self, name: str, messages: Messages, schema: object) -> Awaitable[Answer]:
-        return self._endpoint(f'judge "{name}"', self._plan.pipeline.judges[name]).ask(messages, schema)
+    def _ask_judge(self, name: str, messages: Messages, schema: object, fresh: bool) -> Awaitable[Answer]:
+        return self._endpoint(f'judge "{name}"', self._plan.pipeline.judges[name]).ask(messages, schema, fresh=fresh)
 
     def _endpoint(self, label: str, spec: Model) -> Endpoint:
         if label not in self._endpoints:
-            self._endpoints[label] = Endpoint(label, spec, self._network, resumed=self._resumed)
-            self.learn(self._known)
+            self._endpoints[label] = Endpoint(spec, self._network, resumed=self._resumed)
+            self._endpoints[label].health.learn(self._known.get(label, Condition()))
         return self._endpoints[label]
 
 

@@ -65,6 +65,7 @@ class Vote(Struct, omit_defaults=True):
     samples: list[dict[str, int] | None] | None = None  # None marks a lost sample
     reply: str | None = None  # kept only when it could not be used
     usage: Usage | None = None
+    asked: bool = True  # false if the judge was halted before its turn
 
 
 class Verdict(Struct, omit_defaults=True):

@@ -7,17 +7,17 @@ from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, cast, func, select, update
+from sqlalchemy import Connection, Text, bindparam, cast, func, select
 
 from jurat import jsonio
 from jurat.datasets import Line, SeenIds, case_id, read_rows
 from jurat.errors import DatasetError, NotFound, Problems
 from jurat_models.dialects import Now, insert_many, insert_new
-from jurat_models.paging import PAGE_BYTES, scan
+from jurat_models.paging import scan
 from jurat_models.store import Store
 from jurat_models.tables import cases, datasets
 
-_BATCH_ROWS = 2000
+_BATCH_BYTES = 2**18
 
 
 class Dataset(NamedTuple):
@@ -36,38 +36,38 @@ _FETCH = select(func.aggregate_strings(cast(cases.c.number, Text) + " " + cases.
 
 def add(store: Store, stream: IO[bytes], name: str, id_field: str = "id") -> Dataset:
     """Validate and store a JSONL file, or find the same bytes stored already."""
-    # Spooled first, so that a slow upload holds no transaction open.
-    with TemporaryFile() as file:
+    # Spooled and validated first, so that the transaction is short: on SQLite it holds up every run.
+    with TemporaryFile() as file, TemporaryFile() as clean:
         copyfileobj(stream, file)
         size = file.tell()
         file.seek(0)
         identity = {"sha256": hashlib.file_digest(file, "sha256").hexdigest(), "id_field": id_field}
+        with store.read() as db:
+            if stored := db.execute(_DESCRIBE.filter_by(**identity)).first():
+                return Dataset(*stored)
         file.seek(0)
+        values = identity | {"name": name, "rows": _validate(file, clean, name, id_field), "bytes": size}
+        clean.seek(0)
         with store.write() as work:
-            values = identity | {"name": name, "rows": 0, "bytes": size, "created_at": Now()}
-            if new_id := insert_new(work.db, datasets, values):
-                rows = _insert_rows(work.db, new_id, file, name, id_field)
-                work.db.execute(update(datasets).where(datasets.c.id == new_id).values(rows=rows))
+            new_id = insert_new(work.db, datasets, values | {"created_at": Now()})
+            while new_id and (lines := clean.readlines(_BATCH_BYTES)):
+                parts = (line.decode().split(" ", 2) for line in lines)
+                insert_many(work.db, cases, [(new_id, int(n), int(line), text[:-1]) for n, line, text in parts])
             return Dataset(*work.db.execute(_DESCRIBE.filter_by(**identity)).one())
 
 
-def _insert_rows(db: Connection, dataset_id: int, file: IO[bytes], name: str, id_field: str) -> int:
+def _validate(file: IO[bytes], clean: IO[bytes], name: str, id_field: str) -> int:
+    """Write each row to `clean` after its number and line, and give the count."""
     problems = Problems(DatasetError)
-    batch: list[tuple[int, int, int, str]] = []
-    size = count = 0
+    count = 0
     with closing(SeenIds()) as seen:
         for count, line, fields in read_rows(file, name, problems):
             try:
                 seen.add(case_id(fields, id_field, count), line)
             except ValueError as error:
                 problems.add(f"{name}, line {line}: {error}")
-            batch.append((dataset_id, count, line, text := jsonio.dumps(fields).decode()))
-            size += len(text)
-            if size > PAGE_BYTES or len(batch) == _BATCH_ROWS:
-                insert_many(db, cases, batch)
-                batch, size = [], 0
+            clean.write(b"%d %d %s\n" % (count, line, jsonio.dumps(fields)))
     problems.raise_any()
-    insert_many(db, cases, batch)
     return count
 
 

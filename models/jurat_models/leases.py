@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, insert, or_, select, update
+from sqlalchemy import Boolean, ColumnElement, Connection, and_, bindparam, delete, exists, insert, or_, select, update
 
 from jurat_models import window
 from jurat_models.dialects import Now
@@ -31,16 +31,17 @@ _CLAIM = (
     update(chunks)
     .where(chunks.c.id == bindparam("chunk"), chunks.c.state == "queued")
     .where(exists().where(runs.c.id == chunks.c.run_id, or_(*(runs.c.state == state for state in ACTIVE))))
+    .where(or_(chunks.c.expiries < window.SUSPECT_AFTER, bindparam("suspects", type_=Boolean)))
     .values(state="leased", attempt=chunks.c.attempt + 1, touched_at=Now())
     .returning(*chunks.c)
 )
 _RUN = select(runs.c.resumes, runs.c.endpoints).where(runs.c.id == bindparam("run"))
 
 
-def claim(store: Store, chunk_id: int) -> Claim | None:
+def claim(store: Store, chunk_id: int, *, suspects: bool = True) -> Claim | None:
     """Lease the chunk, or give None if it is taken, done or no longer wanted."""
     with store.write() as work:
-        chunk = work.db.execute(_CLAIM, {"chunk": chunk_id}).first()
+        chunk = work.db.execute(_CLAIM, {"chunk": chunk_id, "suspects": suspects}).first()
         if chunk is None:
             return None
         resumes, endpoints = work.db.execute(_RUN, {"run": chunk.run_id}).one()
@@ -51,14 +52,18 @@ def claim(store: Store, chunk_id: int) -> Claim | None:
     return Claim(chunk.id, chunk.attempt, chunk.run_id, chunk.lane, numbers, doomed, resumes, endpoints, stored)
 
 
-def sweep(store: Store, own_runs: Collection[int], *, idle: bool) -> None:
+def sweep(store: Store, held: Collection[int], *, idle: bool) -> None:
     """Take back expired leases, and send again the messages that seem lost.
 
+    The caller's own leases are `held`: however late its flush, it is not dead.
     A worker with `idle` slots would have been given any queued message, so it need not wait long to know.
     """
-    expired = and_(chunks.c.state == "leased", chunks.c.touched_at < Now() - LEASE)
+    expired = and_(chunks.c.state == "leased", chunks.c.touched_at < Now() - LEASE, chunks.c.id.not_in(held))
     unheard = and_(chunks.c.state == "queued", chunks.c.touched_at < Now() - (_RESEND_WHEN_IDLE if idle else _RESEND))
-    ours = runs.c.id.in_(own_runs) if store.standalone else ~runs.c.standalone
+    ours = runs.c.id.in_(list(store.own_runs)) if store.standalone else ~runs.c.standalone
+    if store.standalone:
+        with store.write() as work:
+            work.db.execute(update(runs).where(ours, runs.c.state.in_(ACTIVE)).values(touched_at=Now()))
     with store.read() as db:
         due = select(runs.c.id).join(chunks).where(ours, or_(expired, and_(unheard, runs.c.state.in_(ACTIVE))))
         run_ids = db.scalars(due.distinct()).all()

@@ -16,7 +16,8 @@ from jurat_models.store import Store
 from jurat_models.tables import ACTIVE, chunks, lanes, runs, trials
 
 # "leased" keeps the chunk, "done" deletes it, and the rest are the states that it is left in.
-ChunkState = Literal["leased", "done", "flawed", "blocked", "waiting"]
+# One left "queued" has no message, so it is not taken again until a sweep sends one.
+ChunkState = Literal["leased", "done", "flawed", "blocked", "waiting", "queued"]
 
 
 class StoredTrial(NamedTuple):

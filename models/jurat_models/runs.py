@@ -69,6 +69,7 @@ def start(store: Store, plan: Plan, dataset_ids: Mapping[str, int], origin: Mapp
         insert_new(work.db, specs, spec | {"sha256": spec_hash})
         run_id: int = work.db.execute(insert(runs).values(run).returning(runs.c.id)).scalar_one()
         work.db.execute(insert(lanes), [lane | each for each in _lanes(run_id, plan)])
+        store.adopt(run_id)
         # Urgent, so that a small run overtakes a huge one.
         window.advance(work, window.lock(work.db, run_id), urgent=True)
     return run_id
@@ -96,6 +97,7 @@ def recipe(store: Store, run_id: int) -> Recipe:
 
 def take_up(store: Store, run_id: int) -> None:
     """Send a run's queued chunks to this process's own queue."""
+    store.adopt(run_id)
     with store.write() as work:
         work.wakes += map(Wake, work.db.scalars(select(chunks.c.id).filter_by(state="queued", run_id=run_id)))
 
@@ -126,6 +128,7 @@ def resume(store: Store, run_id: int) -> None:
         reopened = {"state": "waiting", "remaining": chunks.c.stop - chunks.c.start}
         db.execute(update(chunks).where(chunks.c.state.in_(["queued", "blocked", "flawed"]), in_run).values(reopened))
         run.standalone = store.standalone
+        store.adopt(run_id)
         run.resumes += 1
         run.endpoints = {label: Condition(known.answered) for label, known in run.endpoints.items()}
         change = {"standalone": run.standalone, "resumes": run.resumes, "endpoints": run.endpoints}

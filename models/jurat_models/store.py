@@ -32,6 +32,7 @@ class Store:
         """With `standalone`, the runs started here are this process's own, and workers leave them alone."""
         self.url = _parse(url)
         self.standalone = standalone
+        self.own_runs: set[int] = set()
         self.publish: Callable[[Sequence[Wake]], None] = lambda wakes: None
         try:
             self._engine = dialects.open_engine(self.url)
@@ -53,6 +54,10 @@ class Store:
                 self.publish(work.wakes)
             except Exception as error:  # the chunks are committed, so a sweep will send them again
                 log.warning("Cannot reach the broker (%s). The work starts when it is back.", error)
+
+    def adopt(self, run_id: int) -> None:
+        if self.standalone:
+            self.own_runs.add(run_id)
 
     def close(self) -> None:
         self._engine.dispose()

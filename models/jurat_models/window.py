@@ -96,7 +96,7 @@ def advance(work: Work, run: LockedRun, *, urgent: bool = False) -> int:
             continue
         room = _Room(lane, out.get(lane.position, _Load()), workers, len(all_lanes))
         for chunk in _waiting(work.db, lane, room.chunks) if room and lane.position in waiting else ():
-            # Suspects run one at a time, so that a crash points at a single trial.
+            # A worker takes one suspect at a time, so sending more would only make them wait for a sweep.
             if room and not (chunk.expiries >= SUSPECT_AFTER and suspect_out):
                 suspect_out |= chunk.expiries >= SUSPECT_AFTER
                 promoted.append(chunk.id)

@@ -230,3 +230,44 @@ def test_a_private_ca_is_trusted_only_when_named(site):
         write_pipeline(site.folder, server.target(endpoint=server.url.replace("http", "https")))
         assert "set SSL_CERT_FILE" in site.json("run", exits=2)["reason"]
         assert site.json("run", "--resume", 1, env={"SSL_CERT_FILE": str(certificate)})["decision"] == "PASS"
+
+
+def test_repeats_of_a_bad_row_are_not_an_outage(run, provider, quick_retries):
+    provider.models["target"] = lambda call: refuses(500) if call.text in ("question 1", "question 4") else ANSWER
+    summary, _ = run(provider.target(), suite={"repeats": 12})
+    assert (summary["state"], counts(summary, "window")) == ("complete", (24, 0, 24))
+
+
+def test_a_block_of_bad_rows_does_not_hold_back_the_good_ones(run, client, provider, quick_retries):
+    provider.models["target"] = lambda call: refuses(500) if 20 < int(call.text.split()[1]) <= 40 else ANSWER
+    summary, _ = run(provider.target(), rows=300)
+    assert (summary["state"], counts(summary, "window")) == ("complete", (280, 0, 20))
+    again = client.wait(client.resume(summary["id"])["id"])
+    assert (again["state"], again["targets"]) == ("complete", summary["targets"])
+
+
+def test_a_rows_text_in_an_error_halts_nothing(run, provider):
+    provider.models["target"] = lambda call: refuses(422, f"cannot handle {call.text}") if "_" in call.text else ANSWER
+    rows = [{"input": text} for text in ("insufficient_quota", "model_not_found", "fine")]
+    assert counts(run(provider.target(), rows=rows)[0], "window") == (1, 0, 2)
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [("hmm\n</think>\n\nYes", "Yes"), ("A secret. Models end with `</think>`.",) * 2, ("Use <think>x</think>.",) * 2],
+)
+def test_only_a_real_think_block_is_set_apart(run, provider, reply, answer):
+    provider.models["target"] = reply
+    assert run(provider.target(), rows=1)[1][0]["output"] == answer
+
+
+def test_a_slow_endpoint_does_not_take_every_slot(client, provider, tmp_path):
+    prompts = {str(number): f"{number} {{{{ input }}}}" for number in range(30)}
+    slow = client.start(
+        write_pipeline(tmp_path, provider.target(limits={"requests_per_minute": 600}), rows=200, prompts=prompts)
+    )
+    until(lambda: provider.calls[5:])
+    quick = client.start(write_pipeline(tmp_path, {"adapter": "recorded"}, rows=[{"agent_output": ANSWER}]))
+    assert client.wait(quick["id"], timeout=30)["decision"] == "PASS"
+    assert client.cancel(slow["id"])["progress"]["done"] < 600
+    assert provider.repeats() == 0

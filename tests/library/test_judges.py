@@ -93,6 +93,8 @@ def test_a_fail_needs_no_quote():
         ([2, 9, 2], "PASS", 1),
         ([2, 9, 9], "ERROR", None),
         ([2, 9], "ERROR", None),
+        ([2, 0, 9], "ERROR", None),
+        ([0, 0, 9], "FAIL", 0),
     ],
 )
 def test_samples_give_their_median_rounded_down_and_lost_ones_are_reported(scores, status, score):

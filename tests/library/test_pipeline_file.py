@@ -232,3 +232,8 @@ suites:
     assert [counts(summary, name) for name in names] == [(1, 0, 0)] * 4
     assert {call.text for call in provider.to("desk")} == {"Nine days late.", '{"order":7}'}
     assert "Refunds start after seven days." in provider.to("grader")[0].text
+
+
+def test_an_inline_cases_input_supplies_fields_that_the_case_does_not_set():
+    [case] = plan(GOOD.replace("input: hello", "input: {context: DOC, id: inner}")).suites[0].inline
+    assert (case.row["context"], case.row["id"]) == ("DOC", "one")

@@ -1,12 +1,15 @@
 """Kills, signals and restarts."""
 
 import signal
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 import redis
 
 from jurat import Client
+from jurat_models import leases
 from tests.support.pipelines import HAS_WINDOW, HELPFUL, counts, write_pipeline
 from tests.support.processes import Site
 from tests.support.provider import ANSWER, slowly, votes
@@ -152,3 +155,13 @@ def test_many_runs_at_once_all_finish(cluster, provider):
         started = [client.start(path)["id"] for _ in range(30)]
         assert {client.wait(run_id)["decision"] for run_id in started} == {"PASS"}
     assert len(provider.calls) == 450
+
+
+def test_a_long_wait_for_the_database_repeats_no_call(site, provider, long_run):
+    process = site.spawn("run")
+    under_way(provider, 50)
+    with closing(sqlite3.connect(site.folder / ".jurat/jurat.db", timeout=30)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        time.sleep(leases.LEASE + 3)
+    assert process.wait() == 0
+    long_run(site, 0)

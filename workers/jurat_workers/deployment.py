@@ -42,10 +42,7 @@ class Deployment:
 
                 store.publish = stack.enter_context(closing(CeleryQueue(self.broker_url))).publish
             elif executes != "none":
-                queue = stack.enter_context(closing(LocalQueue(store)))
-                store.publish = queue.publish
-                if executes == "all":
-                    queue.start()
+                store.publish = stack.enter_context(closing(LocalQueue(store))).publish
             yield store
 
     def work(self) -> None:

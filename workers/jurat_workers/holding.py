@@ -6,6 +6,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from jurat import jsonio
+from jurat.calls.activity import Activity, activity
 from jurat.engine import Engine, abandon
 from jurat.results import Trial
 from jurat.spec.cases import Case
@@ -26,10 +27,13 @@ class Holding:
         self._engine = engine
         self._on_end = on_end
         self._remaining = len(jobs)
-        self._flawed = self._blocked = self._stopped = False
+        self._flawed = self._blocked = False
         self._finished: dict[int, StoredTrial] = {}
         self._paid: dict[int, tuple[float, Case, Trial]] = {}
         self._unstarted = jobs
+        self._handed_back: ChunkState | None = None
+        self.activity = Activity()
+        self.failure: Exception | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
     def start_next(self) -> bool:
@@ -39,9 +43,9 @@ class Holding:
         self._tasks[number] = asyncio.create_task(self._run(number, case, trial))
         return True
 
-    def stop(self) -> None:
+    def stop(self, leave: ChunkState = "waiting") -> None:
         """Drop the calls in flight. What is paid for goes into the next report."""
-        self._stopped = True
+        self._handed_back = self._handed_back or leave
         for task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
@@ -50,12 +54,14 @@ class Holding:
     @property
     def state(self) -> ChunkState:
         if self._remaining:
-            return "waiting" if self._stopped else "leased"
+            return self._handed_back or "leased"
         return "blocked" if self._blocked else "flawed" if self._flawed else "done"
 
     def report(self) -> Progress:
         """Everything not yet stored. It is offered again until `stored` confirms it."""
-        old = monotonic() - (0 if self._stopped else _KEEP_AFTER)
+        if self.failure:
+            raise self.failure
+        old = monotonic() - (0 if self._handed_back else _KEEP_AFTER)
         for number in [number for number, (since, _, _) in self._paid.items() if since <= old]:
             self._finished[number] = self._encode(*self._paid.pop(number)[1:])
         return Progress(self.claim, dict(self._finished), self._remaining, self.state)
@@ -66,6 +72,13 @@ class Holding:
                 del self._finished[number]
 
     async def _run(self, number: int, case: Case, trial: Trial) -> None:
+        activity.set(self.activity)
+        try:
+            await self._finish(number, case, trial)
+        except Exception as error:  # unreported, it would keep the chunk leased for ever
+            self.failure = error
+
+    async def _finish(self, number: int, case: Case, trial: Trial) -> None:
         def on_paid() -> None:
             self._paid.setdefault(number, (monotonic(), case, trial))
 

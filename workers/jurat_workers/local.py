@@ -1,34 +1,39 @@
 """The in-process queue, for when there is no broker."""
 
-import threading
+import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from queue import PriorityQueue
 
 from jurat_models.store import Store, Wake
 from jurat_workers.runner import SLOTS, Runner
 
+log = logging.getLogger(__name__)
+
 
 class LocalQueue:
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._runner: Runner | None = None
-        self._starting = threading.Lock()
+        self._runner = Runner(store)
+        self._runner.start()
+        self._wakes: PriorityQueue[tuple[bool, int, int]] = PriorityQueue()
+        self._arrivals = count()
         self._slots = ThreadPoolExecutor(SLOTS, "jurat-chunk")
         self._closed = False
 
-    def start(self) -> Runner:
-        with self._starting:
-            if self._runner is None:
-                self._runner = Runner(self._store)
-                self._runner.start()
-            return self._runner
-
     def publish(self, wakes: Sequence[Wake]) -> None:
         for wake in () if self._closed else wakes:
-            self._slots.submit(self.start().work, wake.chunk_id)
+            self._wakes.put((not wake.urgent, next(self._arrivals), wake.chunk_id))
+            self._slots.submit(self._work_on_next)
 
     def close(self) -> None:
         self._closed = True
-        if self._runner:
-            self._runner.stop()
+        self._runner.stop()
         self._slots.shutdown(cancel_futures=True)
+        self._runner.close()
+
+    def _work_on_next(self) -> None:
+        try:
+            self._runner.work(self._wakes.get()[2])
+        except Exception:
+            log.exception("A chunk could not be claimed")

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
 from secrets import token_hex
+from time import monotonic
 
 from jurat.calls.network import Network
 from jurat.errors import Unavailable
@@ -26,6 +27,9 @@ log = logging.getLogger(__name__)
 
 SLOTS = 128  # chunks that a process holds at once; each is a thread that mostly sleeps
 SWEEP_EVERY = 2
+_CROWDED = 96
+_STALLED = 1.0
+_GRACE = 3  # seconds for workers to renew their leases after the database was slow or away
 _LAST_FLUSH = 8
 
 
@@ -35,17 +39,18 @@ class Runner:
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(3)}"
         self._recipe = lru_cache(maxsize=32)(partial(runs.recipe, store))
         self._preparing = threading.Lock()
-        self._own_runs: set[int] = set()
-        self._busy: set[int] = set()
+        self._suspect = threading.Lock()
+        self._held: list[int] = []
         self._shifts: dict[tuple[int, int], Shift] = {}
         self._network = Network()
         self._stopping = threading.Event()
         self._loop = _new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))
+        self._carrier = threading.Thread(target=self._loop.run_forever, name="jurat-loop", daemon=True)
         self._sweeper = threading.Thread(target=self._keep_sweeping, name="jurat-sweep", daemon=True)
 
     def start(self) -> None:
-        threading.Thread(target=self._loop.run_forever, name="jurat-loop", daemon=True).start()
+        self._carrier.start()
         self._sweeper.start()
 
     def stop(self) -> None:
@@ -56,26 +61,39 @@ class Runner:
         asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
         self._sweeper.join(_LAST_FLUSH)
 
+    def close(self) -> None:
+        """Free the loop, once every call to `work` has returned."""
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._carrier.join()
+        self._loop.close()
+
     def work(self, chunk_id: int) -> None:
         """Claim a chunk, run it and record it. Called twice for one chunk, it does the work once."""
+        if self._stopping.is_set():
+            return
         try:
-            claim = None if self._stopping.is_set() else leases.claim(self._store, chunk_id)
-            if claim is None:
-                return None
-            self._busy.add(chunk_id)
-            if self._store.standalone:
-                self._own_runs.add(claim.run_id)
-            try:
-                held = asyncio.run_coroutine_threadsafe(self._hold(claim, *self._prepare(claim)), self._loop)
-            except Unavailable:
-                raise
-            except Exception as error:
-                return give_up(self._store, claim.run_id, error)
-            held.result()
+            if claim := leases.claim(self._store, chunk_id, suspects=False):
+                self._work_on(claim)
+            # One suspect at a time, so that a crash points at a single trial.
+            elif self._suspect.acquire(blocking=False):
+                try:
+                    if claim := leases.claim(self._store, chunk_id):
+                        self._work_on(claim)
+                finally:
+                    self._suspect.release()
         except Unavailable as error:
             log.warning("%s. Chunk %s is left for a sweep.", error, chunk_id)
+
+    def _work_on(self, claim: Claim) -> None:
+        self._held.append(claim.chunk_id)
+        try:
+            asyncio.run_coroutine_threadsafe(self._hold(claim, *self._prepare(claim)), self._loop).result()
+        except Unavailable:
+            raise
+        except Exception as error:
+            give_up(self._store, claim.run_id, error)
         finally:
-            self._busy.discard(chunk_id)
+            self._held.remove(claim.chunk_id)
 
     def _prepare(self, claim: Claim) -> tuple[Plan, deque[Job]]:
         """The chunk's trials that are missing, unfinished or in ERROR."""
@@ -114,17 +132,28 @@ class Runner:
                 task.cancel()
         await self._network.close()
 
+    def _make_room(self) -> None:
+        """Hand back chunks that only wait for a permit, so that a slow endpoint never holds every slot."""
+        held = [each for shift in self._shifts.values() for each in shift.holdings if each.state == "leased"]
+        stalled = [each for each in held if each.activity.idle_seconds > _STALLED]
+        for holding in sorted(stalled, key=lambda each: -each.claim.chunk_id)[: max(0, len(held) - _CROWDED)]:
+            holding.stop("queued")
+
     def _keep_sweeping(self) -> None:
-        pause = 0
+        trusted_from = 0.0
         while not self._stopping.is_set():
+            began = monotonic()
+            self._loop.call_soon_threadsafe(self._make_room)
             try:
                 if not self._store.standalone:
                     roster.check_in(self._store, self._name)
-                if (pause := pause - SWEEP_EVERY) < 0:
-                    leases.sweep(self._store, list(self._own_runs), idle=len(self._busy) < SLOTS)
+                if monotonic() - began > _GRACE:
+                    trusted_from = monotonic() + _GRACE
+                if monotonic() >= trusted_from:
+                    leases.sweep(self._store, list(self._held), idle=len(self._held) < SLOTS)
             except Unavailable as error:
                 log.warning("%s", error)
-                pause = 2 * SWEEP_EVERY  # nobody could renew a lease, so give them time before judging
+                trusted_from = monotonic() + SWEEP_EVERY + _GRACE
             except Exception:
                 log.exception("The sweep failed")
             self._stopping.wait(SWEEP_EVERY)

@@ -31,7 +31,7 @@ class Shift:
         self._run_id = first.run_id
         self._engine = Engine(plan, network, resumed=first.resumes > 0)
         self._engine.learn(convert(first.endpoints, dict[str, Condition]))
-        self._holdings: list[Holding] = []
+        self.holdings: list[Holding] = []
         self._urged = asyncio.Event()
         self._urged.set()
         self._wanted = True
@@ -41,7 +41,7 @@ class Shift:
     def hold(self, claim: Claim, jobs: deque[Job]) -> Holding:
         """Start the jobs. The holding is released once the chunk is recorded or lost."""
         holding = Holding(claim, self._plan, self._engine, jobs, self._urged.set)
-        self._holdings.append(holding)
+        self.holdings.append(holding)
         if not jobs:
             self._urged.set()
         elif self._feeding is None or self._feeding.done():
@@ -50,35 +50,35 @@ class Shift:
 
     def stop(self) -> None:
         self._wanted = False
-        for holding in self._holdings:
+        for holding in self.holdings:
             holding.stop()
         self._urged.set()
 
     async def _feed(self) -> None:
         """Start trials in order, taking turns with other runs."""
-        while any(holding.start_next() for holding in self._holdings):
+        while any(holding.start_next() for holding in self.holdings):
             await self._network.pacer.turn()
 
     async def _keep_flushing(self) -> None:
         idle = 0
         try:
-            while self._holdings or (self._wanted and idle < _IDLE_FLUSHES):
+            while self.holdings or (self._wanted and idle < _IDLE_FLUSHES):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._urged.wait(), FLUSH_EVERY)
                 self._urged.clear()
-                idle = 0 if self._holdings else idle + 1
-                if self._holdings:
+                idle = 0 if self.holdings else idle + 1
+                if self.holdings:
                     await self._flush()
         except Exception as error:
             await asyncio.to_thread(give_up, self._store, self._run_id, error)
         finally:
-            for holding in self._holdings:
+            for holding in self.holdings:
                 holding.stop()
                 holding.released.set()
             self._engine.close()
 
     async def _flush(self) -> None:
-        holdings = list(self._holdings)
+        holdings = list(self.holdings)
         try:
             reports = [holding.report() for holding in holdings]
             standing = await asyncio.to_thread(recording.flush, self._store, reports, self._engine.conditions())
@@ -91,7 +91,7 @@ class Shift:
             if report.state != "leased" or report.claim.chunk_id in standing.lost:
                 holding.stop()
                 holding.released.set()
-                self._holdings.remove(holding)
+                self.holdings.remove(holding)
         self._network.divide_among(standing.workers)
         if standing.wanted:
             self._engine.learn(standing.endpoints)

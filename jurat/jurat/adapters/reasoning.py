@@ -13,7 +13,8 @@ def set_reasoning_apart(answer: Answer) -> Answer:
     thought, closed, rest = text.partition(_CLOSE)
     opened = thought.lstrip().startswith(_OPEN)
     # Some chat templates open the block in the prompt, so that only its end is in the reply.
-    if opened or (closed and _OPEN not in thought and (thought.endswith("\n") or not rest.startswith(" "))):
+    # Then the tag has a line to itself, unlike one that the answer merely mentions.
+    if opened or (closed and _OPEN not in thought and thought[-1:] in "\n" and rest[:1] in "\n"):
         answer.reasoning = thought.strip().removeprefix(_OPEN).strip() or answer.reasoning
         answer.text = rest.lstrip() if closed else None
         if not closed and answer.error is None:

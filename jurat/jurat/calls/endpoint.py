@@ -10,6 +10,7 @@ from time import monotonic
 
 from jurat import jsonio
 from jurat.adapters import PROVIDERS
+from jurat.calls.activity import activity
 from jurat.calls.faults import Fault, Halted, Kind, classify
 from jurat.calls.health import Health
 from jurat.calls.network import Network
@@ -25,13 +26,11 @@ _REAL_KEY = 20  # a shorter one may be a word that answers use too, such as "not
 
 
 class Endpoint:
-    def __init__(self, label: str, spec: Model, network: Network, *, resumed: bool) -> None:
-        self.label = label
+    def __init__(self, spec: Model, network: Network, *, resumed: bool) -> None:
         provider = PROVIDERS[spec.adapter](str(spec.model), spec.endpoint, spec.key_env, spec.params)
         key = os.environ.get(provider.key_env, "").strip() if provider.key_env else ""
         self._provider = provider
         self._key = key.encode(errors="replace")
-        self._network = network
         self._route = network.route(provider.url, provider.headers(key), spec.params.get("timeout", DEFAULT_TIMEOUT))
         self._throttle = network.join((provider.url, provider.key_env, provider.model), self, spec.limits)
         self.health = Health(spec.outage_seconds, lambda: self._throttle.dismiss(self), resumed=resumed)
@@ -40,12 +39,12 @@ class Endpoint:
             self.health.halt(f"the variable {provider.key_env} {fault}. Set it where the run executes")
         self._forces_schemas: bool | None = None
 
-    def close(self) -> None:
-        self._network.leave(self)
+    async def ask(self, messages: Messages, schema: object | None = None, *, fresh: bool = True) -> Answer:
+        """The model's answer, or a failed one with the cause. Raises Halted if a person is needed.
 
-    async def ask(self, messages: Messages, schema: object | None = None) -> Answer:
-        """The model's answer, or a failed one with the cause. Raises Halted if a person is needed."""
-        force = True
+        A request is not `fresh` if it failed before the run was resumed.
+        """
+        force = self._forces_schemas is not False
         health, spent, tries, successes = self.health, 0.0, 0, self.health.successes
         while True:
             body = jsonio.dumps(self._provider.request(messages, schema, force=force))
@@ -64,11 +63,11 @@ class Endpoint:
                 return answer
             finally:
                 self._throttle.release()
-            if schema is not None and force and fault.status in (400, 422) and not self._forces_schemas:
+            if schema is not None and force and fault.bad_request and not self._forces_schemas:
                 force = False  # some servers know only plain JSON mode
                 health.pass_turn()
                 continue
-            health.failed(fault, sent, first_try=tries == 0)
+            health.failed(fault, sent, hash(body), fresh=fresh and tries == 0)
             tries += 1
             if health.state == "halted":
                 continue
@@ -87,13 +86,14 @@ class Endpoint:
             if self.health.state != "up":
                 await self.health.take_turn()
             if self.health.state == "halted":
-                raise Halted(f"{self.label}: {self.health.reason}", tried=tries > 0)
+                raise Halted(self.health.reason, tried=tries > 0)
             if await self._throttle.acquire(self, tokens, retry=tries > 0):
                 return
 
     async def _call(self, body: bytes, sent: float) -> Answer:
         try:
-            status, headers, data = await self._route.post(body)
+            with activity.get():
+                status, headers, data = await self._route.post(body)
             seconds = monotonic() - sent
             answer = self._read(status, headers, data)
         except Fault as fault:

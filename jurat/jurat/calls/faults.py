@@ -12,15 +12,11 @@ from typing import Any
 from jurat.errors import clip
 from jurat.jsonio import as_text
 
-_SPENT = re.compile(
-    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_error"
-    r"|You have reached your specified|credit balance is too low"
-)
-_BAD_SETTING = re.compile(
-    r"model_not_found|invalid_api_key|API_KEY_INVALID|API key not valid|unsupported_(parameter|value)"
-    r"|unknown_parameter"
-)
+_SPENT_CODE = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_|billing_error")
+_SPENT_MESSAGE = ("You have reached your specified", "Your credit balance is too low")
+_BAD_SETTING = re.compile(r"model_not_found|invalid_api_key|(unsupported|unknown)_(parameter|value)|^API key not valid")
 _ABOUT_THE_ROW = re.compile(r"content_filter|moderation|flagged|context.(length|size|window)|too long", re.I)
+_WRONG_SETTING = (401, 404, 405, 407)
 _ADVICE = {
     401: "Check the key in the variable that `key_env` names",
     403: "Check that the key may use this model",
@@ -39,11 +35,11 @@ class Kind(Enum):
 
 
 class Fault(Exception):
-    def __init__(self, kind: Kind, message: str, wait: float = 0, status: int = 0) -> None:
+    def __init__(self, kind: Kind, message: str, wait: float = 0, *, bad_request: bool = False) -> None:
         super().__init__(message)
         self.kind = kind
         self.wait = wait
-        self.status = status
+        self.bad_request = bad_request
 
 
 class Halted(Exception):
@@ -60,29 +56,30 @@ def classify(status: int, headers: Mapping[str, str], body: Any, *, answered: bo
     if status < 300:  # an error inside a 200 may carry the status that it should have had
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and code >= 400 else 500
-    said = error.get("message") or error if isinstance(error, dict) else error
-    message = f"HTTP {status}: {clip(' '.join(as_text(said).split()), 300).rstrip('.')}".rstrip(": ")
-    whole, wait = as_text(error)[:4000], _wait(headers)
-    if _SPENT.search(whole) or (status == 402 and not wait):
+    said = as_text(error.get("message") or error if isinstance(error, dict) else error)[:4000]
+    message = f"HTTP {status}: {clip(' '.join(said.split()), 300).rstrip('.')}".rstrip(": ")
+    # Codes decide, and the message only by how it starts: it may echo the row's text.
+    labels, wait = f"{said[:20]} {_codes(error)}", _wait(headers)
+    if _SPENT_CODE.search(_codes(error)) or said.startswith(_SPENT_MESSAGE) or (status == 402 and not wait):
         return Fault(Kind.FATAL, f"{message}. The quota or credit is spent")
     if 300 <= status < 400:
         return Fault(Kind.FATAL, f"HTTP {status}. Redirects are not followed: set `endpoint` to the final URL")
-    kind = _kind(status, headers.get("x-should-retry"), whole, answered)
-    if kind is Kind.FATAL:
-        message += f". {_ADVICE.get(status, 'Check `model`, `endpoint` and `params`')}"
-    return Fault(kind, message, wait, status)
+    retry = headers.get("x-should-retry")
+    if retry == "true" or (retry != "false" and (status in (402, 408, 409, 429) or status >= 500)):
+        return Fault(Kind.THROTTLED if status == 429 else Kind.PASSING, message, wait)
+    if status not in _WRONG_SETTING and (status == 413 or _ABOUT_THE_ROW.search(f"{said} {labels}")):
+        return Fault(Kind.BAD_ROW, message)
+    if status in _WRONG_SETTING or (not answered and (status == 403 or _BAD_SETTING.search(labels))):
+        advice = _ADVICE.get(status, "Check `model`, `endpoint` and `params`")
+        return Fault(Kind.FATAL, f"{message}. {advice}", bad_request=status in (400, 422))
+    return Fault(Kind.REJECTED, message, bad_request=status in (400, 422))
 
 
-def _kind(status: int, should_retry: str | None, error: str, answered: bool) -> Kind:
-    if should_retry == "true" or (should_retry != "false" and (status in (402, 408, 409, 429) or status >= 500)):
-        return Kind.THROTTLED if status == 429 else Kind.PASSING
-    if status in (401, 404, 405, 407):
-        return Kind.FATAL
-    if status == 413 or _ABOUT_THE_ROW.search(error):
-        return Kind.BAD_ROW
-    if not answered and (status == 403 or _BAD_SETTING.search(error)):
-        return Kind.FATAL
-    return Kind.REJECTED
+def _codes(error: Any) -> str:
+    if not isinstance(error, dict):
+        return ""
+    details = error.get("details")
+    return f"{error.get('type')} {error.get('code')} {details.get('error_code') if isinstance(details, dict) else ''}"
 
 
 def _error_in(body: Any) -> Any:

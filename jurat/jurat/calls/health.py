@@ -1,6 +1,7 @@
 """Whether an endpoint works, as one run sees it. It tells a bad row from an outage."""
 
 import asyncio
+import random
 from collections.abc import Callable
 from time import monotonic
 from typing import Literal
@@ -37,13 +38,12 @@ class Health:
         self._patience = patience
         self._on_trouble = on_trouble
         self._resumed = resumed
-        self._door = asyncio.Lock()
-        self._next = asyncio.Event()
-        self._next.set()
+        self._waiting: list[asyncio.Future[None]] = []
+        self._timer: asyncio.TimerHandle | None = None
         self._gap = _FIRST_REPLY
         self._down_since = self._good_sent = 0.0
-        self._failures = self._rejections = 0
-        self._rejection = ""
+        self._failing: set[int] = set()
+        self._rejected: dict[str, set[int]] = {}
 
     @property
     def condition(self) -> Condition:
@@ -57,29 +57,28 @@ class Health:
 
     async def take_turn(self) -> None:
         """While the endpoint is new or down, calls try it one at a time."""
-        async with self._door:
-            if self.state not in ("new", "down"):
-                return
-            try:
-                await asyncio.wait_for(self._next.wait(), self._gap)
-            except TimeoutError:
-                self._nothing_heard()
-            self._next.clear()
+        if self.state not in ("new", "down"):
+            return
+        first = self.state == "new" and self._timer is None
+        self._timer = self._timer or asyncio.get_running_loop().call_later(self._gap, self._nothing_heard)
+        if not first:
+            self._waiting.append(turn := asyncio.get_running_loop().create_future())
+            await turn
 
     def pass_turn(self) -> None:
         if self.state == "new":
-            self._next.set()
+            self._let_one_try()
 
     def succeeded(self, sent: float) -> None:
         self.answered = True
         self.successes += 1
         self._good_sent = max(self._good_sent, sent)
-        self._failures = 0
+        self._failing.clear()
         if self.state in ("new", "down"):
-            self.state = "up"
-            self._next.set()
+            self._open("up")
 
-    def failed(self, fault: Fault, sent: float, *, first_try: bool) -> None:
+    def failed(self, fault: Fault, sent: float, request: int, *, fresh: bool) -> None:
+        """`request` tells one request from another. It is `fresh` unless it has failed before."""
         self.pass_turn()
         if fault.kind is Kind.FATAL:
             self.halt(str(fault))
@@ -88,38 +87,60 @@ class Health:
         elif fault.wait > max(self._patience, 60):
             self.halt(f"{fault}. The server asks for a wait of {fault.wait:.0f} s")
         elif fault.kind is Kind.REJECTED:
-            self._rejected(str(fault))
+            self._count_rejection(str(fault), request)
         elif fault.kind is not Kind.BAD_ROW and sent > self._good_sent:
-            # Retries are not counted: a few bad rows that fail again and again are not an outage.
-            self._failures += first_try
-            if fault.kind is Kind.UNREACHABLE or self._failures >= _OUTAGE_AFTER:
+            # A few bad rows that fail again and again are not an outage.
+            if fresh:
+                self._failing.add(request)
+            if fault.kind is Kind.UNREACHABLE or len(self._failing) >= _OUTAGE_AFTER:
                 self._go_down(str(fault))
 
     def halt(self, reason: str) -> None:
         if self.state != "halted":
-            self.state, self.reason = "halted", reason
-            self._next.set()
+            self.reason = reason
+            self._open("halted")
             self._on_trouble()
 
-    def _rejected(self, message: str) -> None:
-        self._rejections = self._rejections + 1 if message == self._rejection else 1
-        self._rejection = message
-        # A person who resumes has seen this, so the first rows may really be the bad ones.
-        if self._rejections >= _SAME_REJECTIONS and not self.answered and not self._resumed:
-            self.halt(f"every call is rejected: {message}. Check `model`, `endpoint` and `params`")
+    def _count_rejection(self, message: str, request: int) -> None:
+        # A person who resumes has seen this, so the rows may really be the bad ones.
+        if not self.answered and not self._resumed:
+            self._rejected = {message: self._rejected.get(message, set()) | {request}}
+            if len(self._rejected[message]) >= _SAME_REJECTIONS:
+                self.halt(f"every call is rejected: {message}. Check `model`, `endpoint` and `params`")
 
     def _go_down(self, reason: str) -> None:
         if self.state in ("new", "up"):
             self.state, self.reason = "down", reason
             self._down_since, self._gap = monotonic(), 0.25
-            self._next.clear()
             self._on_trouble()
 
     def _nothing_heard(self) -> None:
+        patience = self._patience if self.answered else min(self._patience, UNPROVEN_OUTAGE)
         if self.state == "new":
-            self.state = "up"  # it is slow, not wrong
-        elif self.state == "down":
+            self._open("up")  # it is slow, not wrong
+        elif monotonic() - self._down_since > patience:
+            self.halt(f"{self.reason}. It was still failing after {patience:g} s (`outage_seconds`)")
+        else:
             self._gap = min(self._gap * 2, _LONGEST_GAP)
-            patience = self._patience if self.answered else min(self._patience, UNPROVEN_OUTAGE)
-            if monotonic() - self._down_since > patience:
-                self.halt(f"{self.reason}. It was still failing after {patience:g} s (`outage_seconds`)")
+            self._let_one_try()
+
+    def _let_one_try(self) -> None:
+        self._stop_timer()
+        self._waiting = [turn for turn in self._waiting if not turn.done()]
+        if self._waiting:
+            # Any row, not the next one: bad rows often come together.
+            self._waiting.pop(random.randrange(len(self._waiting))).set_result(None)
+            self._timer = asyncio.get_running_loop().call_later(self._gap, self._nothing_heard)
+
+    def _open(self, state: Literal["up", "halted"]) -> None:
+        self.state = state
+        self._stop_timer()
+        for turn in self._waiting:
+            if not turn.done():
+                turn.set_result(None)
+        self._waiting.clear()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None

@@ -69,9 +69,11 @@ class Route:
 
     def _fault(self, error: Exception) -> Fault:
         place = f"{self._url.origin()}{' through the proxy' if self._proxy else ''}"
-        if isinstance(error, aiohttp.ClientSSLError):
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
             advice = "Check `endpoint`; for a private CA, set SSL_CERT_FILE"
-            return Fault(Kind.FATAL, f"TLS failed with {place} ({error.os_error}). {advice}")
+            return Fault(Kind.FATAL, f"TLS failed with {place} ({error.certificate_error}). {advice}")
+        if isinstance(error, aiohttp.ClientSSLError):
+            return Fault(Kind.UNREACHABLE, f"TLS failed with {place} ({error.os_error})")
         if isinstance(error, aiohttp.ClientConnectorDNSError):
             return Fault(Kind.UNREACHABLE, f"cannot connect to {place}: the host name did not resolve")
         if isinstance(error, aiohttp.ClientConnectorError) and error.errno in _NO_ROUTE:

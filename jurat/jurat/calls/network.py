@@ -1,6 +1,6 @@
 """What all runs on one event loop share: its connections, its pace, and a throttle for each model."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import TYPE_CHECKING
 
 from jurat.calls.pacer import Pacer
@@ -18,7 +18,7 @@ class Network:
         self.pacer = Pacer()
         self._throttles: dict[Hashable, Throttle] = {}
         self._session: ClientSession | None = None
-        self._sockets = 1
+        self._sockets = self._each = 1
         self._workers = 1
 
     def route(self, url: str, headers: dict[str, str], timeout: float) -> "Route":
@@ -32,12 +32,12 @@ class Network:
     def join(self, model: Hashable, user: Hashable, limits: Limits) -> Throttle:
         throttle = self._throttles.setdefault(model, Throttle())
         throttle.users[user] = limits
-        self._share_out()
+        self._share_out(throttle)
         return throttle
 
-    def leave(self, user: Hashable) -> None:
+    def leave(self, users: Collection[Hashable]) -> None:
         for throttle in self._throttles.values():
-            throttle.users.pop(user, None)
+            throttle.users = {user: limits for user, limits in throttle.users.items() if user not in users}
         self._throttles = {model: throttle for model, throttle in self._throttles.items() if throttle.users}
         self._share_out()
 
@@ -51,6 +51,8 @@ class Network:
         if self._session:
             await self._session.close()
 
-    def _share_out(self) -> None:
-        for throttle in self._throttles.values():
-            throttle.configure(self._workers, self._sockets // len(self._throttles))
+    def _share_out(self, changed: Throttle | None = None) -> None:
+        each = self._sockets // max(1, len(self._throttles))
+        for throttle in [changed] if changed and each == self._each else self._throttles.values():
+            throttle.configure(self._workers, each)
+        self._each = each

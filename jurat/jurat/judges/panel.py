@@ -11,12 +11,12 @@ from jurat.errors import clip
 from jurat.judges.prompt import Brief
 from jurat.judges.quotes import Quotable
 from jurat.judges.vote import cast_vote
-from jurat.results import Answer, Messages, Verdict, Vote
+from jurat.results import Answer, Messages, Verdict, Vote, failed
 from jurat.spec.pipeline import Panel
 from jurat.spec.validation import Settings
 
 MAX_DETAIL = 300
-Ask = Callable[[str, Messages, object], Awaitable[Answer]]
+Ask = Callable[[str, Messages, object, bool], Awaitable[Answer]]
 
 
 class Shown(Settings):
@@ -46,20 +46,30 @@ class Hearing:
         votes: list[Vote],
         on_vote: Callable[[], None],
     ) -> Verdict:
-        """Ask the judges that are not yet in `votes`, adding each vote to it as it arrives."""
+        """Ask the judges that have no good vote in `votes`, adding each vote to it as it arrives."""
         quotable = Quotable(answer)
         messages = self.brief.messages(background | self.exhibits | {"answer": quotable.shown})
+        failed_before = {vote.judge for vote in votes if vote.status == "ERROR" and vote.asked}
+        votes[:] = [vote for vote in votes if vote.status != "ERROR"]
         halts: list[Halted] = []
 
         async def hear(judge: str) -> None:
-            try:
-                replies = await side_by_side(
-                    [ask(judge, messages, self.brief.schema) for _ in range(self.brief.rubric.samples)]
-                )
-                votes.append(cast_vote(judge, self.brief, replies, quotable, threshold))
-            except Halted as halt:
-                halts.append(halt)
-                votes.append(Vote(judge, "ERROR", str(halt).partition(": ")[2]))
+            asked = False
+
+            async def sample() -> Answer:
+                nonlocal asked
+                try:
+                    reply = await ask(judge, messages, self.brief.schema, judge not in failed_before)
+                except Halted as halt:
+                    halts.append(halt)
+                    asked |= halt.tried
+                    return failed(str(halt))
+                asked = True
+                return reply
+
+            replies = await side_by_side([sample() for _ in range(self.brief.rubric.samples)])
+            votes.append(vote := cast_vote(judge, self.brief, replies, quotable, threshold))
+            vote.asked = asked
             on_vote()
 
         while judges := self._next_to_ask(votes):

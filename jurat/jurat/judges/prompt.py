@@ -28,12 +28,15 @@ class Brief:
         self.rubric = rubric
         self.needed = {each.id: rubric.needed(each) for each in rubric.dimensions}
         self.scales = {each.id: set(each.scale) for each in rubric.dimensions}
-        self.top = sum(max(scale) for scale in self.scales.values())
+        self._top = sum(max(scale) for scale in self.scales.values())
         self.schema = Raw(dumps(rubric.output_schema or _schema(rubric)))
         criteria = _criteria(rubric)
         self._paths = placeholders(criteria)
         parts = [_ROLE, substitute(criteria, lambda path: f"[see the {_block(path)} block]"), _shape(rubric)]
         self._instructions = {"role": "system", "content": "\n\n".join(parts)}
+
+    def score(self, scores: dict[str, int]) -> float:
+        return round(sum(scores.values()) / self._top, 3)
 
     def exhibits(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row's fields that the rubric names."""

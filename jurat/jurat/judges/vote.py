@@ -20,34 +20,49 @@ class _Sample(NamedTuple):
     quotes: list[str]
 
 
-class _Unusable(ValueError):
-    def __init__(self, reason: str, reply: Answer) -> None:
-        super().__init__(reason)
-        self.reply = reply
-
-
 def cast_vote(judge: str, brief: Brief, replies: Sequence[Answer], answer: Quotable, threshold: float | None) -> Vote:
     samples: list[_Sample | None] = []
-    lost: list[_Unusable] = []
+    cause, unusable = "", replies[0]
     for reply in replies:
         try:
             samples.append(_read(reply, brief, answer))
         except ValueError as error:
             samples.append(None)
-            lost.append(_Unusable(str(error), reply))
-    if len(lost) * 2 >= len(replies):
-        vote = Vote(judge, "ERROR", str(lost[0]))
+            cause, unusable = str(error), reply
+    good = [sample for sample in samples if sample]
+    lost = len(samples) - len(good)
+    if lost and (not good or _could_swing(brief, good, lost, threshold)):
+        vote = Vote(judge, "ERROR", cause)
     else:
-        vote = _weigh(judge, brief, [sample for sample in samples if sample], answer, threshold)
+        vote = _weigh(judge, brief, good, answer, threshold)
     if len(replies) > 1:
         vote.samples = [sample.scores if sample else None for sample in samples]
         if lost:
-            cause = "" if vote.detail == str(lost[0]) else f": {lost[0]}"
-            vote.detail += f" ({len(lost)} of {len(replies)} samples lost{cause})"
-    if (lost or vote.status == "ERROR") and (text := (lost[0].reply if lost else replies[0]).text):
-        vote.reply = clip(text, MAX_KEPT_REPLY)
+            vote.detail += f" ({lost} of {len(replies)} samples lost{'' if vote.detail == cause else f': {cause}'})"
+    if (lost or vote.status == "ERROR") and unusable.text:
+        vote.reply = clip(unusable.text, MAX_KEPT_REPLY)
     vote.usage = _total([reply.usage for reply in replies])
     return vote
+
+
+def _could_swing(brief: Brief, good: list[_Sample], lost: int, threshold: float | None) -> bool:
+    """Whether the verdict depends on what the lost samples would have said."""
+    known = [sample.scores for sample in good]
+    ends = ({name: end(scale) for name, scale in brief.scales.items()} for end in (min, max))
+    return len({not _shortfalls(brief, _medians(known + [scores] * lost), threshold) for scores in ends}) > 1
+
+
+def _medians(samples: list[dict[str, int]]) -> dict[str, int]:
+    if len(samples) == 1:
+        return samples[0]
+    return {name: int(median(sample[name] for sample in samples)) for name in samples[0]}
+
+
+def _shortfalls(brief: Brief, scores: dict[str, int], threshold: float | None) -> list[str]:
+    short = [f"{name} scored {scores[name]}, needs {low}" for name, low in brief.needed.items() if scores[name] < low]
+    if threshold is not None and (score := brief.score(scores)) < threshold:
+        short.append(f"the score {score:g} is under the threshold {threshold:g}")
+    return short
 
 
 def _weigh(judge: str, brief: Brief, samples: list[_Sample], answer: Quotable, threshold: float | None) -> Vote:
@@ -56,20 +71,13 @@ def _weigh(judge: str, brief: Brief, samples: list[_Sample], answer: Quotable, t
         if finding == "invented":
             return Vote(judge, "ERROR", f"its quote is not in the answer: {quote(text)}")
     quotes = [text for text, finding in findings.items() if finding == "found"]
-    scores = samples[0].scores
-    if len(samples) > 1:
-        scores = {name: int(median(sample.scores[name] for sample in samples)) for name in brief.needed}
-    score = sum(scores.values()) / brief.top
-    short = [
-        f"{name} scored {scores[name]}, needs {least}" for name, least in brief.needed.items() if scores[name] < least
-    ]
-    if threshold is not None and round(score, 3) < threshold:
-        short.append(f"the score {score:.3f} is under the threshold {threshold:g}")
+    scores = _medians([sample.scores for sample in samples])
+    short = _shortfalls(brief, scores, threshold)
     if not short and brief.rubric.require_evidence and not quotes:
         return Vote(judge, "ERROR", "it passed the answer without the required quote")
     rationale = next((sample for sample in samples if sample.scores == scores), samples[0]).rationale
     detail = ": ".join(filter(None, ["; ".join(short), rationale])) or "meets the rubric"
-    return Vote(judge, "FAIL" if short else "PASS", detail, round(score, 3), scores, quotes or None)
+    return Vote(judge, "FAIL" if short else "PASS", detail, brief.score(scores), scores, quotes or None)
 
 
 def _read(reply: Answer, brief: Brief, answer: Quotable) -> _Sample:

@@ -26,7 +26,7 @@ class Case:
     def inline(cls, suite: Suite, case: InlineCase, steps: list[Step], prompt: Template | None) -> "Case":
         row = {"id": case.id, "input": case.input, "context": case.context, "tags": case.tags}
         if isinstance(case.input, dict):
-            row = case.input | row
+            row |= {key: value for key, value in case.input.items() if key not in case.model_fields_set & set(row)}
         return cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
 
     @classmethod
