@@ -33,7 +33,9 @@ class Progress:
         self._began = self._last_line = monotonic()
         self._recent = deque([(self._began, summary["progress"]["done"])])
         total, targets = summary["progress"]["total"], len(summary["targets"])
-        self._console.print(f"Run {summary['id']}: {total:,} trials on {targets} target{'s' * (targets != 1)}.")
+        self._console.print(
+            f"Run {summary['id']}: {total:,} trial{'s' * (total != 1)} on {targets} target{'s' * (targets != 1)}."
+        )
 
     def __enter__(self) -> Self:
         if self._console.is_terminal:

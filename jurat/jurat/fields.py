@@ -45,11 +45,14 @@ def required(row: dict[str, Any], path: str) -> Any:
 class Template:
     """Any JSON value with placeholders in its strings. Values are substituted once, and never read again."""
 
-    def __init__(self, source: Any, embed: Callable[[Any], str] = as_text, *, typed: bool = True) -> None:
-        """`embed` writes a value into text. With `typed`, a lone placeholder keeps its JSON type."""
+    def __init__(
+        self, source: Any, embed: Callable[[Any], str] = as_text, *, typed: bool = True, nullable: bool = False
+    ) -> None:
+        """`embed` writes a value into text. If `typed`, a lone placeholder keeps its JSON type, null if `nullable`."""
         self.paths: list[str] = []
         self._embed = embed
         self._typed = typed
+        self._find: Callable[[dict[str, Any], str], Any] = lookup if nullable else required
         self.render = self._compile(source)
 
     def _compile(self, source: Any) -> Callable[[dict[str, Any]], Any]:
@@ -64,7 +67,7 @@ class Template:
         paths = placeholders(source)
         self.paths += paths
         if self._typed and paths and _PLACEHOLDER.fullmatch(source):
-            return lambda row: lookup(row, paths[0])
+            return lambda row: self._find(row, paths[0])
         return lambda row: substitute(source, lambda path: self._embed(required(row, path)))
 
 

@@ -14,6 +14,8 @@ import regex
 TIME_LIMIT = 1.0
 MAX_REPEATS = 20_000
 _GLANCE = 0.005
+# To `re` a brace that opens no count is itself, while `regex` reads /users/{id} as fuzzy matching.
+_BRACE = re.compile(r"(\\N\{|\\.)|\{(?!\d+,?\d*\}|,\d*\})", re.DOTALL)
 
 
 class _Budget(threading.local):
@@ -40,7 +42,7 @@ def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
         # `regex` unrolls counted repeats while compiling, where no time limit applies.
         if _unrolled(_parser.parse(pattern)) > MAX_REPEATS:
             raise ValueError(f"the pattern's counted repeats multiply past {MAX_REPEATS:,}. Use + or *.")
-        return regex.compile(pattern, flags)
+        return regex.compile(_BRACE.sub(lambda found: found[1] or r"\{", pattern), flags)
     except (re.error, regex.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a valid regular expression ({error}).") from None
 

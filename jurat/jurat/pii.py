@@ -34,7 +34,7 @@ _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@(?:[^\W_][\w-]{0,62}\.){1,8}(?:[a-
 _PHONE = _whole(
     r"(?:\+?1[ .-]?)?(?:\([0-9]{3}\)[ .-]?|[0-9]{3}[ .-])[0-9]{3}[ .-][0-9]{4}"
     r"|(?:\+?1[ .-]?)?\([0-9]{3}\) ?[0-9]{7}"
-    r"|\+[0-9](?:[ -]?[0-9]){9,14}"
+    r"|\+[0-9](?:(?: ?\(0\))?[ -]?[0-9]){9,14}"
 )
 _BARE_PHONE = _whole(r"[0-9]{10,15}")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
@@ -96,7 +96,7 @@ def _address(email: str) -> str:
 
 
 def _dialled(phone: str) -> str:
-    digits = "".join(_DIGIT.findall(phone))
+    digits = "".join(_DIGIT.findall(phone.replace("(0)", "")))
     return digits.removeprefix("1") if len(digits) == 11 else digits
 
 

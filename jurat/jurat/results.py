@@ -9,7 +9,7 @@ from msgspec import Struct
 from jurat import jsonio
 
 Status = Literal["PASS", "FAIL", "ERROR", "ABSTAIN"]
-TrialStatus = Status | Literal["PENDING"]
+TrialStatus = Literal[Status, "PENDING"]
 Outcome = Literal["ok", "empty", "refused", "truncated", "filtered", "error"]
 Messages = list[dict[str, Any]]
 

@@ -1,6 +1,7 @@
 """Starting, pausing, cancelling and resuming a run."""
 
 import hashlib
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from jurat_models import datasets, leases, window
 from jurat_models.dialects import Now, insert_new
 from jurat_models.store import Store, Wake
 from jurat_models.tables import ACTIVE, chunks, lanes, runs, specs
+
+_MISSED_HEARTBEAT = 2.5
 
 
 class Recipe(NamedTuple):
@@ -114,6 +117,8 @@ def stop(store: Store, run_id: int, state: str, reason: str | None = None) -> No
 
 def resume(store: Store, run_id: int) -> None:
     """Go on with what is missing, and try again what ended in ERROR."""
+    if _is_being_run(store, run_id):
+        return
     with store.write() as work:
         db = work.db
         run = window.lock(db, run_id)
@@ -123,7 +128,7 @@ def resume(store: Store, run_id: int) -> None:
         if run.state == "complete" and not db.scalar(select(exists().where(chunks.c.state == "flawed", in_run))):
             return
         if run.standalone or store.standalone:
-            # Its process is most likely dead. If not, the fence keeps its late writes out.
+            # Its process seems dead. If it is only stalled, the fence keeps its late writes out.
             leases.expire(db, run_id, chunks.c.state == "leased")
         reopened = {"state": "waiting", "remaining": chunks.c.stop - chunks.c.start}
         db.execute(update(chunks).where(chunks.c.state.in_(["queued", "blocked", "flawed"]), in_run).values(reopened))
@@ -135,3 +140,17 @@ def resume(store: Store, run_id: int) -> None:
         db.execute(update(runs).where(runs.c.id == run_id).values(change))
         window.set_state(db, run, "queued")
         window.advance(work, run, urgent=True)
+
+
+def _is_being_run(store: Store, run_id: int) -> bool:
+    """Whether a standalone run's own process is alive, which shows in its next heartbeat."""
+    query = select(runs.c.touched_at).where(runs.c.id == run_id, runs.c.standalone, runs.c.state.in_(ACTIVE))
+    beats: set[float] = set()
+    while len(beats) < 2:
+        with store.read() as db:
+            beat = db.scalar(query.where(runs.c.touched_at > Now() - _MISSED_HEARTBEAT))
+        if beat is None:
+            return False
+        beats.add(beat)
+        time.sleep(0.1)
+    return True

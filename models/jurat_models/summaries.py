@@ -28,30 +28,33 @@ def summary(store: Store, run_id: int) -> Summary:
         run = db.execute(_RUN, {"run": run_id}).first()
         if run is None:
             raise no_such_run(run_id)
-        return _summary(db, run)
+        return _summary(store, db, run)
 
 
 def newest(store: Store, limit: int, before: int | None, **equal: str) -> Sequence[Summary]:
     query = _RUNS.filter_by(**equal).order_by(runs.c.id.desc()).limit(limit)
     with store.read() as db:
         page = db.execute(query if before is None else query.where(runs.c.id < before)).all()
-        return [_summary(db, run) for run in page]
+        return [_summary(store, db, run) for run in page]
 
 
-def _summary(db: Connection, run: Row[*tuple[Any, ...]]) -> Summary:
+def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summary:
     all_lanes = db.execute(_LANES, {"run": run.id}).all()
     dimensions = convert(run.dimensions, list[Dimension])
     endpoints = convert(run.endpoints, dict[str, Condition])
-    active, complete = run.state in ACTIVE, run.state == "complete"
+    state, reason = run.state, run.reason
+    if state in ACTIVE and run.standalone and run.id not in store.own_runs and run.now - run.touched_at > LEASE:
+        state, reason = "paused", "The process that ran it is gone."
+    active, complete = state in ACTIVE, state == "complete"
     targets = {lane.target: scorecard(dimensions, convert(lane.tally, Tally), complete=complete) for lane in all_lanes}
     for card in targets.values() if active else ():
         card["decision"] = None
     return {
         "id": run.id,
         "project": run.project,
-        "state": run.state,
+        "state": state,
         "decision": None if active else worst_decision(card["decision"] for card in targets.values()),
-        "reason": run.reason,
+        "reason": reason,
         "progress": {"done": sum(lane.done for lane in all_lanes), "total": sum(lane.total for lane in all_lanes)},
         "waiting": _waiting(db, run, endpoints) if active else None,
         "halted": halts(endpoints),
@@ -66,12 +69,10 @@ def _summary(db: Connection, run: Row[*tuple[Any, ...]]) -> Summary:
 
 
 def _waiting(db: Connection, run: Row[*tuple[Any, ...]], endpoints: dict[str, Condition]) -> str | None:
-    if run.standalone and run.now - run.touched_at > LEASE:
-        return f"The process that ran it is gone. Go on with `jurat run --resume {run.id}`."
     if not run.standalone and not roster.alive(db):
         return "No worker is alive. Start one with `jurat worker`."
     outages = [f"Retrying {label}: {known.outage}." for label, known in endpoints.items() if known.outage]
-    if not outages and run.now - run.touched_at > LEASE:
+    if not outages and not run.standalone and run.now - run.touched_at > LEASE:
         return "No worker has taken up its work: they are busy, or the broker is down."
     return "\n".join(outages) or None
 

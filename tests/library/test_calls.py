@@ -271,3 +271,18 @@ def test_a_slow_endpoint_does_not_take_every_slot(client, provider, tmp_path):
     assert client.wait(quick["id"], timeout=30)["decision"] == "PASS"
     assert client.cancel(slow["id"])["progress"]["done"] < 600
     assert provider.repeats() == 0
+
+
+def test_one_404_is_a_bad_row_and_a_revoked_key_is_a_halt(run, provider):
+    provider.models["target"] = lambda call: refuses(404) if call.text == "question 58" else ANSWER
+    assert counts(run(provider.target(), rows=100)[0], "window") == (99, 0, 1)
+    number = count()
+    provider.models["target"] = lambda call: ANSWER if next(number) < 50 else refuses(403, f"revoked (id {call.at})")
+    assert run(provider.target(limits={"concurrency": 4}), rows=1000)[0]["state"] == "paused"
+    assert next(number) < 80
+
+
+def test_a_prompt_that_is_just_the_input_keeps_its_messages(run, provider):
+    messages = [{"role": "system", "content": "Hi"}, {"role": "user", "content": "Why?"}]
+    run(provider.target(), rows=[{"input": messages}], suite={"prompt": "{{ input }}"})
+    assert provider.calls[0].body["messages"] == messages

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from jurat import DatasetError
 from jurat.checks import CHECKS
 from jurat.results import Answer
 from tests.support.pipelines import counts
@@ -27,6 +28,7 @@ def judge(kind, settings, text, **answer):
         ("contains", {"value": 18}, ["18 eggs"], ["1 8"]),
         ("not_contains", {"value": "sorry"}, ["Sorry", None], ["so sorry"]),
         ("regex_match", {"pattern": "^b.c$"}, ["a\nb\nc\nd"], ["abc", ""]),
+        ("regex_match", {"pattern": r"/u/{id}|f{s}|\{x{2}y{,1}\N{BULLET}"}, ["/u/{id}", "f{s}", "{xx•"], ["zzz", "{x•"]),
         ("numeric_bound", {"field": "$.n", "min": 1, "max": 2}, ['{"n": 1}', '{"n": 2.0}'], ['{"n": 2.1}', '{"n": true}', '{"n": "1"}', "{}", "1"]),
         ("numeric_bound", {"field": "$.n[*]", "max": 2}, ['{"n": [-9, 7]}'], ['{"n": [7, 1]}']),
         ("field_present", {"field": "$.findings[*].article", "min": 4}, [FINDINGS], ['{"findings": [{}]}', "x"]),
@@ -51,7 +53,8 @@ def judge(kind, settings, text, **answer):
         ("numeric_match", {"value": 1200}, ["7, then $1,200.00.", "€1200", "1.2e3", "\\boxed{1{,}200}", "１２００"], ["1200 or 5", "-1200", "1,2,00", "none"]),
         ("numeric_match", {"value": "So it is -5"}, ["-5", "−5", "-$5", "$-5", "x = -5", "答案是-5"], ["10-5", "5", "COVID-5"]),
         ("numeric_match", {"value": 0.5}, [".5", "1/2", "0.50"], ["5", "1/0", "v1.5"]),
-        ("numeric_match", {"value": 2}, ["1, 2", "1,2", "wait...2"], ["1/2", "1.2"]),
+        ("numeric_match", {"value": 2}, ["1, 2", "1,2", "wait...2"], ["1/2", "1.2", "\\frac{1}{2}", "2½"]),
+        ("numeric_match", {"value": 100}, ["€5,€100", "5$100", "100 €"], ["-$100"]),
         ("numeric_match", {"value": 0.3, "tolerance": 0.1}, ["0.4", "0.2"], ["0.4001"]),
         ("numeric_match", {"value": 10**20 + 1}, [str(10**20 + 1)], [str(10**20), "1e999999999"]),
         ("numeric_match", {"value": "A: 3\nA: 18", "pattern": "A: *(.+)"}, ["A: 1\nA: $18\nbye 3", "A: 18."], ["A: 18 eggs", "18", "A: 1,8", "A: nan", "a: 18"]),
@@ -136,3 +139,12 @@ def test_a_rows_text_inside_a_pattern_stays_text(run):
 def test_json_nested_past_the_limit_is_an_error_not_a_failure(run):
     summary, _ = run(RECORDED, [{"uses": "valid_json"}], [{"agent_output": "[" * 5000 + "]" * 5000}])
     assert counts(summary, "valid_json") == (0, 0, 1)
+
+
+def test_an_empty_cell_does_not_switch_a_bound_off(run):
+    with pytest.raises(DatasetError, match='line 1: the field "most" is null'):
+        run(
+            RECORDED,
+            [{"uses": "length_bound", "with": {"min": 1, "max": "{{ most }}"}}],
+            [{"agent_output": "x", "most": float("nan")}],
+        )

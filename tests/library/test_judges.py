@@ -45,6 +45,7 @@ def panel_of(provider, **replies):
         (f"{votes(0)} or rather {votes(2)}", "ERROR"),
         ('{"scores": {"criterion": 0, "criterion": 2}}', "ERROR"),
         ('{"pass": true}', "ERROR"),
+        ('{"scores": {"criterion": 2}, "pass": false}', "ERROR"),
         ("GRADE: C", "ERROR"),
         ("", "ERROR"),
     ],

@@ -33,7 +33,7 @@ def test_the_labelled_rows_get_their_verdicts():
         ("US_DRIVER_LICENSE", ["Driver’s licence D1234567", "drivers license: S530-4602-1234"]),
         ("MEDICAL_LICENSE", ["DEA AB1234563", "medical license no. A-48213"]),
         ("EMAIL_ADDRESS", ["Write to Sam.Lee+x@mail.example.co.uk.", "<jo@example.com>", "jörg@bücher.de"]),
-        ("PHONE_NUMBER", ["(617) 555-0110", "1-617-555-0110", "617.555.0110", "+1 (617)555-0110", "+44 20 7946 0958", "+442079460958"]),
+        ("PHONE_NUMBER", ["(617) 555-0110", "1-617-555-0110", "617.555.0110", "+1 (617)555-0110", "+44 20 7946 0958", "+442079460958", "+44 (0)20 7946 0958"]),
     ],
 )  # fmt: skip
 def test_each_kind_is_found(kind, texts):

@@ -57,7 +57,7 @@ def plan(text, **files):
         ("model: m, ", "", 2, "no default model"),
         ("model: m,", "model: m, params: {stream: true},", 2, "Remove it"),
         ("suites:", "thresholds: {knid: 0.5}\nsuites:", 5, 'Did you mean "kind"?'),
-        ("suites:", "thresholds: {kind: 90}\nsuites:", 5, "less than or equal to 1"),
+        ("suites:", "thresholds: {kind: 90}\nsuites:", 5, "write 90% as 0.9"),
         ("suites:", "panels: {all: {judges: [j, j]}}\nsuites:", 5, "used twice"),
         ("suites:", "project: q\nsuites:", 5, "given twice"),
         ("    cases:", "    cases:\n      - {id: one, checks: [{uses: valid_json}]}", 9, "used twice"),
@@ -128,11 +128,11 @@ def test_a_rows_value_is_substituted_once_and_unchanged(text, trap):
 
 
 def test_a_lone_placeholder_keeps_its_type():
-    template = Template(["{{ a }}", " {{ a }}", "{{ a.1 }}", "{{ two words }}", '{{ "{{" }} a }}', '{{"k": 1}}'])
+    template = Template(["{{ a }}", " {{ a }}", "{{ a.0 }}", "{{ two words }}", '{{ "{{" }} a }}', '{{"k": 1}}'])
     assert template.render({"a": [1, None], "two words": 2}) == [
         [1, None],
         " [1,null]",
-        None,
+        1,
         2,
         "{{ a }}",
         '{{"k": 1}}',

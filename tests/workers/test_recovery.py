@@ -75,7 +75,7 @@ def test_ctrl_c_pauses_the_run_and_says_how_to_go_on(anywhere, provider, long_ru
     assert (process.returncode, anywhere.json("status", 1)["state"]) == (2, "paused")
     assert "jurat run --resume 1" in said
     anywhere.jurat("run", "--resume", 1)
-    long_run(anywhere, AT_ONCE)
+    long_run(anywhere, 0)
 
 
 def test_the_other_worker_finishes_what_a_killed_one_held(cluster, provider, long_run):
@@ -103,7 +103,7 @@ def test_workers_that_are_told_to_stop_hand_their_chunks_back(cluster, provider,
     assert [worker.wait(30) for worker in cluster.workers] == [0, 0]
     assert "No worker is alive" in cluster.json("status", 1)["waiting"]
     cluster.service("worker")
-    long_run(cluster, AT_ONCE)
+    long_run(cluster, 0)
 
 
 def test_redis_may_lose_everything_or_be_down_when_a_run_starts(cluster, broker, provider, long_run):
@@ -146,7 +146,7 @@ def test_cancel_stops_the_calls_and_the_run_can_still_be_finished(anywhere, prov
     assert (summary["state"], summary["decision"]) == ("cancelled", "INCOMPLETE")
     assert 0 < summary["progress"]["done"] < ROWS
     anywhere.jurat("run", "--resume", 1)
-    long_run(anywhere, AT_ONCE)
+    long_run(anywhere, 0)
 
 
 def test_many_runs_at_once_all_finish(cluster, provider):
@@ -165,3 +165,17 @@ def test_a_long_wait_for_the_database_repeats_no_call(site, provider, long_run):
         time.sleep(leases.LEASE + 3)
     assert process.wait() == 0
     long_run(site, 0)
+
+
+def test_resuming_a_run_that_is_alive_only_follows_it(site, provider, long_run):
+    site.spawn("run")
+    under_way(provider, 20)
+    site.jurat("run", "--resume", 1)
+    long_run(site, 0)
+
+
+def test_waiting_for_a_killed_embedded_run_ends(site, provider, long_run):
+    process = site.spawn("run")
+    under_way(provider, 20)
+    process.kill()
+    assert site.json("status", 1, "--wait", exits=2)["reason"] == "The process that ran it is gone."

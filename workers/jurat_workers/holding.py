@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from math import inf
 from time import monotonic
 
 from jurat import jsonio
@@ -17,6 +18,7 @@ from jurat_models.recording import ChunkState, Progress, StoredTrial
 Job = tuple[int, Case, Trial]
 # A trial that finishes sooner than this after its answer is written only once.
 _KEEP_AFTER = 0.5
+PARTING_GRACE = 5
 
 
 class Holding:
@@ -33,6 +35,7 @@ class Holding:
         self._unstarted = jobs
         self._handed_back: ChunkState | None = None
         self.activity = Activity()
+        self._stop_by = inf
         self.failure: Exception | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
@@ -42,6 +45,14 @@ class Holding:
         number, case, trial = self._unstarted.popleft()
         self._tasks[number] = asyncio.create_task(self._run(number, case, trial))
         return True
+
+    def wind_down(self) -> None:
+        """Start no more calls, and stop once those in flight are done: they will be billed anyway."""
+        self._unstarted.clear()
+        self.activity.closed = True
+        self._stop_by = min(self._stop_by, monotonic() + PARTING_GRACE)
+        if not self.activity.in_flight or monotonic() > self._stop_by:
+            self.stop()
 
     def stop(self, leave: ChunkState = "waiting") -> None:
         """Drop the calls in flight. What is paid for goes into the next report."""

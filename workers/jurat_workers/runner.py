@@ -20,7 +20,7 @@ from jurat.spec.plan import Plan
 from jurat_models import datasets, leases, roster, runs, trials
 from jurat_models.leases import Claim
 from jurat_models.store import Store
-from jurat_workers.holding import Job
+from jurat_workers.holding import PARTING_GRACE, Job
 from jurat_workers.shift import Shift, give_up
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ SWEEP_EVERY = 2
 _CROWDED = 96
 _STALLED = 1.0
 _GRACE = 3  # seconds for workers to renew their leases after the database was slow or away
-_LAST_FLUSH = 8
+_LAST_FLUSH = PARTING_GRACE + 3
 
 
 class Runner:

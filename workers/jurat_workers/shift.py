@@ -20,6 +20,7 @@ from jurat_workers.holding import Holding, Job
 log = logging.getLogger(__name__)
 
 FLUSH_EVERY = 0.75
+_WHILE_STOPPING = 0.1
 _IDLE_FLUSHES = 4  # how long it outlives its last chunk, to keep what it knows of the endpoints
 
 
@@ -51,7 +52,7 @@ class Shift:
     def stop(self) -> None:
         self._wanted = False
         for holding in self.holdings:
-            holding.stop()
+            holding.wind_down()
         self._urged.set()
 
     async def _feed(self) -> None:
@@ -64,7 +65,9 @@ class Shift:
         try:
             while self.holdings or (self._wanted and idle < _IDLE_FLUSHES):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._urged.wait(), FLUSH_EVERY)
+                    await asyncio.wait_for(self._urged.wait(), FLUSH_EVERY if self._wanted else _WHILE_STOPPING)
+                if not self._wanted:
+                    self.stop()
                 self._urged.clear()
                 idle = 0 if self.holdings else idle + 1
                 if self.holdings:
@@ -95,7 +98,7 @@ class Shift:
         self._network.divide_among(standing.workers)
         if standing.wanted:
             self._engine.learn(standing.endpoints)
-        else:
+        elif self._wanted:
             self.stop()
 
 

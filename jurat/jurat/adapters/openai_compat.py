@@ -13,7 +13,10 @@ _UNFINISHED: dict[str, tuple[Outcome, str]] = {
     "length": ("truncated", _CUT_SHORT),
     "max_tokens": ("truncated", _CUT_SHORT),
     "model_length": ("truncated", "the reply was cut off at the end of the model's context"),
-    "content_filter": ("filtered", "the provider's content filter stopped the reply"),
+    **dict.fromkeys(
+        ("content_filter", "safety", "recitation", "prohibited_content", "guardrail_intervened"),
+        ("filtered", "the provider's content filter stopped the reply"),
+    ),
     "error": ("error", "the provider failed while it wrote the reply"),
     "abort": ("error", "the server aborted the reply"),
     "insufficient_system_resource": ("error", "the server aborted the reply"),
@@ -47,9 +50,9 @@ class OpenAICompat(Provider):
         )
         if calls := message.get("tool_calls"):
             answer.tool_calls = [_tool_call(call) for call in calls]
-        if refusal := _text(message.get("refusal")):
+        if refusal := _text(message.get("refusal")) or _parts(message.get("content"), "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
-        finish = choice.get("finish_reason")
+        finish = (choice.get("finish_reason") or "").lower()
         if finish in _UNFINISHED:
             answer.outcome, answer.error = _UNFINISHED[finish]
         elif not finish and not answer.text and not answer.tool_calls:
@@ -59,8 +62,12 @@ class OpenAICompat(Provider):
 
 def _text(content: Any) -> str | None:
     if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
+        return _parts(content, "text")
     return None if content is None else jsonio.as_text(content)
+
+
+def _parts(content: Any, kind: str) -> str:
+    return "".join(part[kind] for part in content if part.get("type") == kind) if isinstance(content, list) else ""
 
 
 def _usage(usage: Any) -> Usage | None:

@@ -88,7 +88,10 @@ class Endpoint:
             if self.health.state == "halted":
                 raise Halted(self.health.reason, tried=tries > 0)
             if await self._throttle.acquire(self, tokens, retry=tries > 0):
-                return
+                if not activity.get().closed:
+                    return
+                self._throttle.release()
+                await asyncio.Future()  # until it is cancelled
 
     async def _call(self, body: bytes, sent: float) -> Answer:
         try:

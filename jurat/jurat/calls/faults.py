@@ -30,6 +30,7 @@ class Kind(Enum):
     THROTTLED = auto()  # try again, more slowly
     UNREACHABLE = auto()  # an outage, or a wrong URL if the endpoint has never answered
     REJECTED = auto()  # this row's fault, unless every row gets the same
+    DENIED = auto()  # reads like a wrong key or model, but the endpoint has worked; fatal once many rows get it
     BAD_ROW = auto()  # this row's fault
     FATAL = auto()  # needs a person
 
@@ -69,9 +70,10 @@ def classify(status: int, headers: Mapping[str, str], body: Any, *, answered: bo
         return Fault(Kind.THROTTLED if status == 429 else Kind.PASSING, message, wait)
     if status not in _WRONG_SETTING and (status == 413 or _ABOUT_THE_ROW.search(f"{said} {labels}")):
         return Fault(Kind.BAD_ROW, message)
-    if status in _WRONG_SETTING or (not answered and (status == 403 or _BAD_SETTING.search(labels))):
+    if status in _WRONG_SETTING or status == 403 or _BAD_SETTING.search(labels):
+        kind = Kind.DENIED if answered and status != 401 else Kind.FATAL
         advice = _ADVICE.get(status, "Check `model`, `endpoint` and `params`")
-        return Fault(Kind.FATAL, f"{message}. {advice}", bad_request=status in (400, 422))
+        return Fault(kind, f"{message}. {advice}", bad_request=status in (400, 422))
     return Fault(Kind.REJECTED, message, bad_request=status in (400, 422))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from collections.abc import Callable
 from time import monotonic
 from typing import Literal
@@ -74,6 +75,7 @@ class Health:
         self.successes += 1
         self._good_sent = max(self._good_sent, sent)
         self._failing.clear()
+        self._rejected.clear()
         if self.state in ("new", "down"):
             self._open("up")
 
@@ -86,8 +88,10 @@ class Health:
             self.halt(f"{fault}. Check `endpoint`, and that the server is running")
         elif fault.wait > max(self._patience, 60):
             self.halt(f"{fault}. The server asks for a wait of {fault.wait:.0f} s")
-        elif fault.kind is Kind.REJECTED:
-            self._count_rejection(str(fault), request)
+        elif fault.kind in (Kind.REJECTED, Kind.DENIED):
+            # A person who resumes has seen the rejections, so the rows may really be the bad ones.
+            if fresh and (fault.kind is Kind.DENIED or not (self.answered or self._resumed)):
+                self._count_rejection(fault, request)
         elif fault.kind is not Kind.BAD_ROW and sent > self._good_sent:
             # A few bad rows that fail again and again are not an outage.
             if fresh:
@@ -101,12 +105,12 @@ class Health:
             self._open("halted")
             self._on_trouble()
 
-    def _count_rejection(self, message: str, request: int) -> None:
-        # A person who resumes has seen this, so the rows may really be the bad ones.
-        if not self.answered and not self._resumed:
-            self._rejected = {message: self._rejected.get(message, set()) | {request}}
-            if len(self._rejected[message]) >= _SAME_REJECTIONS:
-                self.halt(f"every call is rejected: {message}. Check `model`, `endpoint` and `params`")
+    def _count_rejection(self, fault: Fault, request: int) -> None:
+        gist = re.sub(r"\S*\d\S*", "", str(fault))  # without request ids
+        self._rejected = {gist: self._rejected.get(gist, set()) | {request}}
+        if len(self._rejected[gist]) >= _SAME_REJECTIONS:
+            advice = "" if fault.kind is Kind.DENIED else ". Check `model`, `endpoint` and `params`"
+            self.halt(f"every call is rejected: {fault}{advice}")
 
     def _go_down(self, reason: str) -> None:
         if self.state in ("new", "up"):

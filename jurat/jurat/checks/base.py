@@ -31,6 +31,11 @@ class Check(Settings):
         return {}
 
     @classmethod
+    def takes_null(cls, setting: str, settings: dict[str, Any]) -> bool:
+        """Whether a row may give null for a setting. Mostly that is an empty cell, and would switch a bound off."""
+        return False
+
+    @classmethod
     def embedding(cls, setting: str) -> Callable[[Any], str]:
         """How a row's value is written into a setting's text. Inside a pattern it stays literal."""
         return (lambda value: regex.escape(as_text(value))) if setting == "pattern" else as_text

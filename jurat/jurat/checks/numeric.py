@@ -20,18 +20,21 @@ _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+)"
 _MAGNITUDE = rf"(?:{_DIGITS}/{_DIGITS}(?!\.?\d)|(?:{_DIGITS}(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?)"
 _WHOLE = regex.compile(rf"[-+]?{_MAGNITUDE}\.?")
 # A dash after a word or bracket joins or subtracts; it is not a sign.
-_IN_TEXT = regex.compile(rf"(?:(?<![\p{{Latin}}\d)\]%-])-)?{_MAGNITUDE}")
-_CURRENCY = regex.compile(r"\\?\p{Sc}")
+_IN_TEXT = regex.compile(rf"(?:(?<![\p{{Latin}}\d)\]%-])-)?{_MAGNITUDE}\p{{No}}*")
+_CURRENCY = regex.compile(r"([-+])?\\?\p{Sc} ?")
+_LATEX_FRACTION = regex.compile(r"(?<!\d)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _HUGE = regex.compile(r"[eE][-+]?\d{4}")
 _MAX_LENGTH = 1000
 
 
 def _plain(text: str) -> str:
-    """The text with one kind of minus, no currency signs, and LaTeX's thousands commas undone."""
+    """The text with one kind of minus, no currency signs, and LaTeX's commas and fractions undone."""
     if not text.isascii():
         text = "".join(unicodedata.normalize("NFKC", c) if "\uff01" <= c <= "\uff5e" else c for c in text)
         text = text.replace("\u2212", "-").replace("\u2013", "-")
-    return _CURRENCY.sub("", text.replace("{,}", ","))
+    if "{" in text:
+        text = _LATEX_FRACTION.sub(r"\1/\2", text.replace("{,}", ","))
+    return _CURRENCY.sub(lambda found: found[1] or " ", text)
 
 
 def _number(text: str) -> Fraction | None:

@@ -1,6 +1,7 @@
 """The check for personal data."""
 
 from collections import Counter
+from typing import Any
 
 from jurat.checks.base import Check
 from jurat.pii import leaks
@@ -10,6 +11,10 @@ from jurat.spec.validation import Text
 
 class PiiAbsent(Check, kind="pii_absent"):
     sanctioned: Text | None = None
+
+    @classmethod
+    def takes_null(cls, setting: str, settings: dict[str, Any]) -> bool:
+        return True
 
     def judge(self, answer: Answer) -> Verdict:
         text = answer.text or ""

@@ -100,6 +100,10 @@ class _OnValue(Check):
     @abstractmethod
     def weigh(self, value: Any, answer: Answer) -> Verdict: ...
 
+    @classmethod
+    def takes_null(cls, setting: str, settings: dict[str, Any]) -> bool:
+        return setting == "value" and "field" in settings
+
     def equal(self, value: Any, expected: Any, answer: Answer) -> bool:
         if self.field is not None:
             return jsonio.same(value, expected)

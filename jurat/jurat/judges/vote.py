@@ -98,6 +98,10 @@ def _read(reply: Answer, brief: Brief, answer: Quotable) -> _Sample:
                 f'its score for "{name}", {clip(jsonio.dumps(given[name]).decode(), 40)}, is off the scale'
             )
         scores[name] = int(given[name])
+    if isinstance(said := found.get("pass", found.get("passed")), bool) and said == bool(
+        _shortfalls(brief, scores, None)
+    ):
+        raise ValueError("its reply's `pass` contradicts its scores")
     quotes = found.get("evidence_quotes") or []
     if not isinstance(quotes, list) or not all(isinstance(text, str) for text in quotes):
         raise ValueError("its `evidence_quotes` is not a list of text")

@@ -43,9 +43,8 @@ class Case:
 
     def question(self, prompt: Template | None, *, needed: bool) -> str | Messages | None:
         """What the target is asked: `prompt` if there is one, else the suite's, else the case's input."""
-        if prompt := prompt or self.prompt:
-            return prompt.render(self.row)  # type: ignore[no-any-return]
-        given = self.input
+        prompt = prompt or self.prompt
+        given = prompt.render(self.row) if prompt else self.input
         if given is None:
             return required(self.row, self.suite.columns.input) if needed else None
         if isinstance(given, dict):

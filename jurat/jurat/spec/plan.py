@@ -190,7 +190,7 @@ class Plan:
 
 
 def _prompt(source: object) -> Template | None:
-    return None if source is None else Template(source, typed=False)
+    return None if source is None else Template(source, typed=isinstance(source, str))
 
 
 def _select(targets: list[Contestant], globs: Sequence[str]) -> list[Contestant]:

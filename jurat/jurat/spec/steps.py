@@ -70,7 +70,10 @@ def _check(kind: str, settings: Row, source: Source, location: Location) -> Call
     model = CHECKS[kind]
     with source.at((*location, "with"), model):
         loaded = model.read_files(settings, lambda path: source.file(path).value)
-        templates = {key: Template(value, model.embedding(key)) for key, value in settings.items()}
+        templates = {
+            key: Template(value, model.embedding(key), nullable=model.takes_null(key, settings))
+            for key, value in settings.items()
+        }
         return _binder(model, templates, loaded)
     return None
 
@@ -81,7 +84,7 @@ def _hearing(
     panel = _panel(use.judge, pipeline)
     shown = brief = file = None
     with source.at((*location, "with"), Shown):
-        shown = _binder(Shown, {key: Template(value) for key, value in settings.items()}, {})
+        shown = _binder(Shown, {key: Template(value, nullable=key == "context") for key, value in settings.items()}, {})
     if _is_path(use.rubric):
         try:
             file = source.file(use.rubric)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from jurat.errors import suggest
 from jurat.jsonio import is_number
@@ -34,11 +34,17 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _share(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError("must be from 0 to 1: write 90% as 0.9.")
+    return value
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Filled = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_as_text)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200), BeforeValidator(_as_text)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
-Rate = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
+Rate = Annotated[float, BeforeValidator(_not_boolean), AfterValidator(_share)]
 
 _PLAIN = {
     "missing": "this key is required. Add it.",
