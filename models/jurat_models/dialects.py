@@ -48,6 +48,7 @@ def open_engine(url: URL) -> Engine:
         return create_engine(url, pool_pre_ping=True, pool_use_lifo=True, connect_args=chosen, **pool)
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
     options = {"timeout": _SQLITE_PATIENCE, "isolation_level": None, "check_same_thread": False}
+    pool |= {"pool_size": 3, "max_overflow": 0}  # each has its own caches, and reads are brief
     engine = create_engine(url, pool_use_lifo=True, connect_args=options, **pool)
     event.listen(engine, "connect", _prepare_sqlite)
     return engine

@@ -1,8 +1,9 @@
 """The database, and the unit of work: commit first, publish second."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ class Store:
         self.standalone = standalone
         self.own_runs: set[int] = set()
         self.publish: Callable[[Sequence[Wake]], None] = lambda wakes: None
+        # SQLite has one writer anyway, and its own wait for the lock is a poll with long sleeps.
+        self._one_writer = threading.Lock() if self.url.get_backend_name() == "sqlite" else nullcontext()
         try:
             self._engine = dialects.open_engine(self.url)
         except OSError as error:
@@ -46,7 +49,7 @@ class Store:
 
     @contextmanager
     def write(self) -> Iterator[Work]:
-        with self._transaction(writing=True) as db:
+        with self._one_writer, self._transaction(writing=True) as db:
             work = Work(db)
             yield work
         if work.wakes:
