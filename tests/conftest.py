@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import settings
 
+from jurat.calls import endpoint
 from jurat_cli.connection import mounted
 from jurat_workers.deployment import Deployment
 from tests.support.pipelines import write_pipeline
@@ -18,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     for name in list(os.environ):
-        if name.startswith("JURAT_") or name.lower().endswith("_proxy") or name == "OPENAI_API_KEY":
+        if name.startswith("JURAT_") or name.lower().endswith("_proxy") or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
 
 
@@ -93,3 +94,8 @@ def cluster(tmp_path, postgres, broker):
 @pytest.fixture(params=["site", "cluster"])
 def anywhere(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(endpoint, "_back_off", lambda fault, spent: 0.01)

@@ -2,19 +2,23 @@
 
 import logging
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from flask import Response, current_app
-from pydantic import BaseModel, ValidationError
-from werkzeug.exceptions import HTTPException
+from flask import Response, current_app, request
+from pydantic import BaseModel, Field, ValidationError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from jurat import jsonio
 from jurat.errors import InputError, JuratError
-from jurat.spec.validation import explain
+from jurat.spec.validation import Number, explain
 from jurat.spec.yamlfile import Document
 from jurat_models.store import Store
 
 log = logging.getLogger(__name__)
+MAX_BODY = 64 * 2**20
+MAX_ID = 2**63 - 1
+Id = Annotated[int, Field(ge=0, le=MAX_ID)]
+Dollars = Annotated[Number, Field(gt=0)]
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -28,6 +32,16 @@ def parse(shape: type[Shape], value: Any, name: str) -> Shape:
     except ValidationError as error:
         where = Document(name, value).where
         raise InputError("\n".join(f"{where(place)}: {message}" for place, message in explain(error, shape))) from None
+
+
+def json_body(shape: type[Shape]) -> Shape:
+    data = request.stream.read(MAX_BODY + 1)
+    if len(data) > MAX_BODY:
+        raise RequestEntityTooLarge(f"The body is over {MAX_BODY >> 20} MiB. Upload the rows to /api/v1/datasets.")
+    try:
+        return parse(shape, jsonio.loads(data or b"{}"), "body")
+    except ValueError as error:
+        raise InputError(f"The body must be a JSON object ({error}).") from None
 
 
 def as_json(value: object, status: int = 200) -> Response:

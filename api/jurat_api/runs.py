@@ -1,49 +1,29 @@
-"""Routes for runs."""
+"""Routes that follow, stop, resume and export runs."""
 
 from collections.abc import Iterable, Iterator
-from io import BytesIO
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from flask import Blueprint, Response, request
 from msgspec import Raw
-from pydantic import Field, field_validator
-from werkzeug.exceptions import RequestEntityTooLarge
+from pydantic import Field
 
 from jurat import jsonio
-from jurat.errors import InputError, PipelineError
+from jurat.errors import InputError
 from jurat.reports import FORMATS
 from jurat.reports.records import record
 from jurat.results import Trial, TrialStatus
-from jurat.spec.plan import Plan
-from jurat.spec.source import Source
-from jurat.spec.validation import Name, Settings
-from jurat_api.replies import as_json, parse, store
-from jurat_models import datasets, runs, summaries, trials
+from jurat.spec.validation import Settings
+from jurat_api.replies import MAX_ID, Dollars, Id, as_json, json_body, parse, store
+from jurat_models import runs, summaries, trials
 
-MAX_BODY = 64 * 2**20
-MAX_ID = 2**63 - 1
 _PAGE_BYTES = 8 * 2**20
 _BLOCK = 2**16
 _RUN = f"/runs/<int(max={MAX_ID}):run_id>"
 routes = Blueprint("runs", __name__)
-Id = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 
-class NewRun(Settings):
-    pipeline: Any
-    files: dict[str, str] = Field(default_factory=dict)
-    datasets: dict[str, Id] = Field(default_factory=dict)
-    targets: list[str] = Field(default_factory=list)
-    trigger: Literal["manual", "auto", "ci"] = "manual"
-    by: Name | None = None
-    git_commit: Name | None = None
-
-    @field_validator("pipeline")
-    @classmethod
-    def _text_or_mapping(cls, pipeline: object) -> object:
-        if not isinstance(pipeline, str | dict):
-            raise ValueError("must be the pipeline's YAML text, or its mapping.")
-        return pipeline
+class Resumption(Settings):
+    max_cost: Dollars | None = None
 
 
 class Page(Settings):
@@ -60,34 +40,6 @@ class ResultsPage(Page):
     cursor: Annotated[str, Field(pattern=r"^[0-9]{1,6}-[0-9]{1,18}$")] | None = None
     target: str | None = None
     status: TrialStatus | None = None
-
-
-@routes.post("/runs")
-def start() -> Response:
-    data = request.stream.read(MAX_BODY + 1)
-    if len(data) > MAX_BODY:
-        raise RequestEntityTooLarge(f"The body is over {MAX_BODY >> 20} MiB. Upload the rows to /api/v1/datasets.")
-    try:
-        body = parse(NewRun, jsonio.loads(data), "body")
-    except ValueError as error:
-        raise InputError(f"The body must be a JSON object with a `pipeline` ({error}).") from None
-    plan = Plan(Source.sent(body.pipeline, "pipeline", body.files), body.targets)
-    ids = {path: _dataset_id(body, path, id_field) for path, id_field in plan.datasets.items()}
-    origin = {"trigger": body.trigger, "triggered_by": body.by, "git_commit": body.git_commit}
-    run_id = runs.start(store(), plan, ids, origin)
-    reply = as_json(summaries.summary(store(), run_id), 202)
-    reply.location = f"{request.script_root}{request.path}/{run_id}"
-    return reply
-
-
-def _dataset_id(body: NewRun, path: str, id_field: str) -> int:
-    if path in body.datasets:
-        return body.datasets[path]
-    if path in body.files:
-        return datasets.add(store(), BytesIO(body.files[path].encode()), path, id_field).id
-    raise PipelineError(
-        f'The dataset "{path}" was not sent. Upload it to /api/v1/datasets, and give its id in `datasets`.'
-    )
 
 
 @routes.get("/runs")
@@ -118,7 +70,7 @@ def cancel(run_id: int) -> Response:
 
 @routes.post(f"{_RUN}/resume")
 def resume(run_id: int) -> Response:
-    runs.resume(store(), run_id)
+    runs.resume(store(), run_id, json_body(Resumption).max_cost)
     return summary(run_id)
 
 
@@ -139,13 +91,14 @@ def results(run_id: int) -> Response:
 @routes.get(f"{_RUN}/export")
 def export(run_id: int) -> Response:
     name, source = request.args.get("format", "jsonl"), store()
-    if name not in FORMATS:
-        raise InputError(f'There is no format called "{name}". Choose from: {", ".join(FORMATS)}.')
+    try:
+        chosen = FORMATS.find(name)
+    except ValueError as error:
+        raise InputError(f"format: {error}") from None
 
     def of(target: str, status: str | None) -> Iterator[Trial]:
         return (trial for _, trial in trials.read(source, run_id, target, status))
 
-    chosen = FORMATS[name]
     reply = Response(_blocks(chosen.write(summaries.summary(source, run_id), of)), content_type=chosen.media_type)
     reply.headers["Content-Disposition"] = f'attachment; filename="run_{run_id}{chosen.suffix}"'
     return reply

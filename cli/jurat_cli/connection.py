@@ -23,6 +23,9 @@ server_option = click.option(
     "--server", metavar="URL", expose_value=False, callback=_remember, help="A Jurat server [JURAT_SERVER]."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+target_option = click.option(
+    "--target", "targets", multiple=True, metavar="GLOB", help="Only these targets. Repeatable."
+)
 RUN = click.IntRange(min=1)
 
 
@@ -55,4 +58,4 @@ def mounted(store: "Store") -> "Client":
     from jurat_api.app import create_app
     from jurat_cli.mount import Mount
 
-    return Client("http://localhost", transport=Mount(create_app(store)))
+    return Client("http://localhost", transport=Mount(create_app(store, operator=True)))

@@ -17,7 +17,8 @@ from jurat_cli.connection import command
 from jurat_cli.exits import printable
 
 _FAILURES = 6
-_COLOURS = {"pass": "green", "fail": "red", "incomplete": "yellow", "undecided": "yellow"}
+_COUNTS = ("calls", "input_tokens", "output_tokens")
+_COLOURS = {"pass": "green", "fail": "red", "incomplete": "yellow", "undecided": "yellow", "self_test": "yellow"}
 
 
 def print_json(value: object) -> None:
@@ -46,6 +47,9 @@ def print_run(client: Client, summary: dict[str, Any]) -> None:
             table.add_row(_text(f"  {name}"), *figures, _result(result))
     console.print()
     console.print(table)
+    if used := wording.use(summary):
+        console.print()
+        console.print(_filled(wording.USE_HEADINGS, used, right=range(1, 8)))
     lines = list(_first_failures(client, summary))
     if lines:
         lines = [Text(), Text("First failures", "bold"), *lines]
@@ -55,8 +59,31 @@ def print_run(client: Client, summary: dict[str, Any]) -> None:
         console.print(line, soft_wrap=True)
 
 
+def print_estimate(estimate: dict[str, Any]) -> None:
+    rows = [
+        (
+            name if role == "target" else f"{name}, judges",
+            *(f"{part[key]:,}" for key in _COUNTS),
+            wording.dollars(part["usd"]),
+        )
+        for name, parts in estimate["targets"].items()
+        for role, part in parts.items()
+        if part["calls"]
+    ]
+    if rows:
+        _console().print(_filled(("Target", "Calls", "Tokens in", "Tokens out", "Cost"), rows, right=range(1, 5)))
+    cost = (
+        "at an unknown cost" if estimate["cost_usd"] is None else f"for about {wording.dollars(estimate['cost_usd'])}"
+    )
+    click.echo(f"It is valid. {estimate['trials']:,} trials would make {estimate['calls']:,} calls, {cost}.")
+    if estimate["unpriced"]:
+        click.echo(printable(f"No price is known for {', '.join(estimate['unpriced'])}. Give each a `price`."))
+
+
 def print_next_step(summary: dict[str, Any], *, with_reason: bool) -> None:
     resume = command(f"run --resume {summary['id']}")
+    if "--max-cost" in (summary["reason"] or ""):
+        resume += " --max-cost USD"
     if with_reason and summary["reason"]:
         click.echo(printable(summary["reason"], keep="\n"), err=True)
     if summary["state"] in ("paused", "cancelled", "error"):
@@ -94,6 +121,13 @@ def _table(headings: Iterable[str], right: Sequence[int]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if index in right else "left", overflow="fold")
+    return table
+
+
+def _filled(headings: Iterable[str], rows: Iterable[Sequence[str]], right: Sequence[int]) -> Table:
+    table = _table(headings, right)
+    for row in rows:
+        table.add_row(*map(_text, row))
     return table
 
 

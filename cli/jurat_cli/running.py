@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from jurat import Conflict, InputError
-from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option
+from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option, target_option
 from jurat_cli.exits import PASSED, status_of
 
 if TYPE_CHECKING:
@@ -18,39 +20,73 @@ if TYPE_CHECKING:
 _USUAL_NAMES = ("jurat.yaml", "jurat.yml", "assay.yaml", "assay.yml")
 
 
+def _run_options(command: Callable[..., int]) -> Callable[..., int]:
+    """The options that `run` and `rescore` share."""
+    for option in reversed(
+        [
+            target_option,
+            click.option(
+                "--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause at this spend."
+            ),
+            click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Run a seeded sample of N cases."),
+            click.option("--seed", type=int, default=0, help="The seed for --limit [0]."),
+            click.option("--cache", is_flag=True, help="Reuse replies from earlier runs that had --cache."),
+            click.option("--dry-run", is_flag=True, help="Validate, and estimate calls and cost, without running."),
+            click.option("--detach", is_flag=True, help="Print the run's id and return at once."),
+            click.option(
+                "--trigger", type=click.Choice(["manual", "auto", "ci"]), default="manual", help="What started it."
+            ),
+            click.option("--by", metavar="NAME", help="Who started it."),
+            json_option,
+            server_option,
+        ]
+    ):
+        command = option(command)
+    return command
+
+
 @click.command()
 @click.argument("spec", required=False)
 @click.option("--spec", "spec_option", metavar="FILE", help="The same as SPEC.")
 @click.option("--resume", type=RUN, metavar="RUN", help="Finish a run: do what is missing, and retry its errors.")
-@click.option("--target", "targets", multiple=True, metavar="GLOB", help="Run only these targets. Repeatable.")
-@click.option("--detach", is_flag=True, help="Print the run's id and return at once.")
-@click.option("--trigger", type=click.Choice(["manual", "auto", "ci"]), default="manual", help="What started it.")
-@click.option("--by", metavar="NAME", help="Who started it.")
-@json_option
-@server_option
-def run(
-    spec: str | None,
-    spec_option: str | None,
-    resume: int | None,
-    targets: tuple[str, ...],
-    detach: bool,
-    trigger: str,
-    by: str | None,
-    as_json: bool,
-) -> int:
+@_run_options
+def run(spec: str | None, spec_option: str | None, resume: int | None, **options: Any) -> int:
     """Run a pipeline [jurat.yaml], and print its scorecards."""
-    if sum(map(bool, (spec, spec_option, resume))) > 1 or (resume and targets):
-        raise click.UsageError("Give one pipeline, or --resume alone: a run keeps the pipeline it began with.")
-    path = None if resume else _pipeline_file(spec or spec_option)
-    with connect("none" if detach else "own") as client:
-        if path:
-            summary = client.start(path, targets=targets, trigger=trigger, by=by, git_commit=_commit(path.parent))
-        else:
-            summary = client.resume(resume or 0)
-        if detach:
-            return _detach(summary, as_json)
-        summary = follow(client, summary)
-        show(client, summary, as_json)
+    fixed = any(options[name] for name in ("targets", "limit", "cache", "dry_run"))
+    if sum(map(bool, (spec, spec_option, resume))) > 1 or (resume and fixed):
+        raise click.UsageError("Give one pipeline, or --resume alone: only a run's --max-cost can be changed.")
+    if resume is None:
+        return _start(pipeline_file(spec or spec_option), **options)
+    with connect("none" if options["detach"] else "own") as client:
+        summary = client.resume(resume, max_cost=options["max_cost"])
+        return _see_through(client, summary, options["detach"], options["as_json"])
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN", type=RUN)
+@click.argument("spec", required=False)
+@click.option("--spec", "spec_option", metavar="FILE", help="The same as SPEC.")
+@_run_options
+def rescore(run_id: int, spec: str | None, spec_option: str | None, **options: Any) -> int:
+    """Score a run's stored answers with a pipeline's checks [jurat.yaml]. No target is called."""
+    return _start(pipeline_file(spec or spec_option), rescore_of=run_id, **options)
+
+
+def _start(path: Path, *, dry_run: bool, detach: bool, as_json: bool, **options: Any) -> int:
+    from jurat_cli import display
+
+    with connect("none" if detach or dry_run else "own") as client:
+        if dry_run:
+            (display.print_json if as_json else display.print_estimate)(client.estimate(path, **options))
+            return PASSED
+        return _see_through(client, client.start(path, git_commit=_commit(path.parent), **options), detach, as_json)
+
+
+def _see_through(client: "Client", summary: dict[str, Any], detach: bool, as_json: bool) -> int:
+    if detach:
+        return _detach(summary, as_json)
+    summary = follow(client, summary)
+    show(client, summary, as_json)
     return status_of(summary)
 
 
@@ -85,7 +121,8 @@ def follow(client: "Client", summary: dict[str, Any]) -> dict[str, Any]:
     from jurat_cli.progress import Progress
 
     try:
-        with Progress(summary) as progress:
+        # What a Python target prints must not land among the results.
+        with redirect_stdout(sys.stderr), Progress(summary) as progress:
             return client.wait(summary["id"], on_progress=progress.update)
     except KeyboardInterrupt:
         try:
@@ -104,7 +141,7 @@ def show(client: "Client", summary: dict[str, Any], as_json: bool) -> None:
     display.print_next_step(summary, with_reason=as_json)
 
 
-def _pipeline_file(given: str | None) -> Path:
+def pipeline_file(given: str | None) -> Path:
     path = Path(given or ".")
     if not path.is_dir():
         return path
@@ -161,4 +198,4 @@ def execute(run_id: int) -> None:
         show(client, follow(client, client.summary(run_id)), as_json=False)
 
 
-COMMANDS = (run, cancel, demo, execute)
+COMMANDS = (run, rescore, cancel, demo, execute)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import httpx
 
@@ -16,9 +16,22 @@ from jurat.errors import DatasetError, InputError, JuratError, PipelineError, Un
 from jurat.hosts import is_loopback
 
 Summary = dict[str, Any]
+Pipeline = str | Path | Mapping[str, Any]
+_JSON = {"Content-Type": "application/json"}
 _ERRORS = {kind.slug: kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, JuratError)}
 _BLOCK = 2**18
 _SLOWEST_POLL = 0.25
+
+
+class RunOptions(TypedDict, total=False):
+    max_cost: float | None
+    limit: int | None
+    seed: int
+    cache: bool
+    rescore_of: int | None
+    trigger: str
+    by: str | None
+    git_commit: str | None
 
 
 class Client:
@@ -68,19 +81,26 @@ class Client:
         except OSError as error:
             raise DatasetError(f"{path}: cannot read the dataset ({error.strerror}). Check the path.") from None
 
-    def start(
-        self,
-        pipeline: str | Path | Mapping[str, Any],
-        *,
-        targets: Sequence[str] = (),
-        trigger: str = "manual",
-        by: str | None = None,
-        git_commit: str | None = None,
-    ) -> Summary:
+    def start(self, pipeline: Pipeline, *, targets: Sequence[str] = (), **options: Unpack[RunOptions]) -> Summary:
         """Queue a run of a pipeline file, or of its mapping, sending the files and datasets that it names.
 
         `targets` holds globs: only the targets that match one are run.
         """
+        return self._submit("/runs", pipeline, targets, options)
+
+    def estimate(
+        self, pipeline: Pipeline, *, targets: Sequence[str] = (), **options: Unpack[RunOptions]
+    ) -> dict[str, Any]:
+        """Validate everything, and estimate the calls, tokens and cost of a run, without starting it."""
+        return self._submit("/runs", pipeline, targets, {**options, "dry_run": True})
+
+    def ping(self, pipeline: Pipeline, *, targets: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """Call each target and judge once, from the server."""
+        return list(self._submit("/pings", pipeline, targets, {})["items"])
+
+    def _submit(
+        self, route: str, pipeline: Pipeline, targets: Sequence[str], options: Mapping[str, Any]
+    ) -> dict[str, Any]:
         from jurat.spec.plan import Plan
         from jurat.spec.source import Source, read_text
 
@@ -100,10 +120,11 @@ class Client:
             for path, id_field in plan.datasets.items()
         }
         body = {"pipeline": plan.source.document.value, "files": plan.source.files, "datasets": datasets}
-        body |= {"targets": targets, "trigger": trigger, "by": by, "git_commit": git_commit}
-        return self._call("POST", "/runs", content=jsonio.dumps(body), headers={"Content-Type": "application/json"})
+        if any(spec.program() for spec in plan.endpoints.values()):
+            body["folder"] = str(folder.absolute())
+        return self._call("POST", route, content=jsonio.dumps({**body, "targets": targets, **options}), headers=_JSON)
 
-    def run(self, pipeline: str | Path | Mapping[str, Any], **options: Any) -> Summary:
+    def run(self, pipeline: Pipeline, **options: Any) -> Summary:
         """`start`, then `wait`."""
         return self.wait(self.start(pipeline, **options)["id"])
 
@@ -155,9 +176,9 @@ class Client:
     def cancel(self, run_id: int) -> Summary:
         return self._call("POST", f"/runs/{run_id}/cancel")
 
-    def resume(self, run_id: int) -> Summary:
+    def resume(self, run_id: int, *, max_cost: float | None = None) -> Summary:
         """Go on with what is missing, and try again what ended in ERROR."""
-        return self._call("POST", f"/runs/{run_id}/resume")
+        return self._call("POST", f"/runs/{run_id}/resume", json={"max_cost": max_cost})
 
     def _items(self, path: str, limit: int | None, **filters: str | None) -> Iterator[dict[str, Any]]:
         def items() -> Iterator[dict[str, Any]]:

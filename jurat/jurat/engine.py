@@ -4,20 +4,25 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from jurat import patterns
-from jurat.adapters.recorded import recorded_answer
-from jurat.calls.endpoint import Endpoint
+from msgspec import convert
+from msgspec.structs import replace
+
+from jurat import jsonio, patterns
+from jurat.adapters.base import Ask, Target
+from jurat.adapters.recorded import Recorded
+from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
 from jurat.checks import Check
 from jurat.errors import clip
 from jurat.judges.panel import Hearing, side_by_side
-from jurat.results import Answer, Messages, Status, Trial, Verdict, failed
+from jurat.results import Answer, Messages, Spend, Status, Trial, Verdict, failed
 from jurat.spec.cases import Case
-from jurat.spec.endpoints import RECORDED, Model
-from jurat.spec.plan import Contestant, Plan
+from jurat.spec.pipeline import Part
+from jurat.spec.plan import Contestant, Plan, judge_label, target_label
 from jurat.spec.steps import Step
 
 log = logging.getLogger(__name__)
@@ -28,17 +33,13 @@ _OPPOSITE: dict[Status, Status] = {"PASS": "FAIL", "FAIL": "PASS"}
 _off_loop = ThreadPoolExecutor(2, "jurat-check")
 
 
-def target_label(name: str) -> str:
-    return f'target "{name}"'
-
-
 class Engine:
     """Runs one plan's trials on the current event loop."""
 
-    def __init__(self, plan: Plan, network: Network, *, resumed: bool = False) -> None:
+    def __init__(self, plan: Plan, network: Network, terms: Terms) -> None:
         self._plan = plan
         self._network = network
-        self._resumed = resumed
+        self._terms = terms
         self._endpoints: dict[str, Endpoint] = {}
         self._known: Mapping[str, Condition] = {}
 
@@ -51,8 +52,9 @@ class Engine:
         for label, endpoint in self._endpoints.items():
             endpoint.health.learn(conditions.get(label, Condition()))
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._network.leave(set(self._endpoints.values()))
+        await asyncio.gather(*(endpoint.close() for endpoint in self._endpoints.values()), return_exceptions=True)
 
     async def run(self, target: Contestant, case: Case, trial: Trial, on_paid: Callable[[], None]) -> None:
         """Fill in `trial`. `on_paid` is called whenever it has gained something worth keeping.
@@ -60,34 +62,38 @@ class Engine:
         If the target is halted before it is asked, the trial is left without an answer.
         """
         try:
-            if trial.answer is None or trial.answer.error:
-                await self._answer(target, case, trial)
-            if trial.answer is not None and not trial.answer.error:
+            if (trial.answer is None or trial.answer.error) and not await self._answer(target, case, trial):
+                return
+            assert trial.answer is not None
+            trial.checks = trial.checks or _unscored(case, trial.answer, pending=not trial.answer.error)
+            if not trial.answer.error:
                 await self._score(case, trial, trial.answer, on_paid)
         except Exception as error:  # whatever went wrong, it ends with this trial
             log.exception("Trial %s of case %s failed", trial.trial, case.id)
             abandon(case, trial, f"internal error: {_cause(error)}")
 
-    async def _answer(self, target: Contestant, case: Case, trial: Trial) -> None:
-        pending = False
-        question = trial.input = case.question(target.prompt, needed=False)
-        if target.spec.adapter == RECORDED:
-            trial.answer = recorded_answer(case.row, target.spec.field)
+    async def _answer(self, target: Contestant, case: Case, trial: Trial) -> bool:
+        """Get the trial an answer. False means that its target is halted."""
+        ask = case.ask(target.prompt)
+        trial.input = shown(target.spec, ask)
+        if isinstance(target.spec, Recorded):
+            answer = target.spec.answer(case.row)
+        elif self._terms.replay:
+            answer = trial.answer or failed("the run that is rescored has no answer for this trial")
         else:
-            messages = question if isinstance(question, list) else [{"role": "user", "content": question}]
-            label = target_label(target.base)
+            label, trial.target_spend = target_label(target.base), trial.target_spend or Spend()
             try:
-                trial.answer = await self._endpoint(label, target.spec).ask(messages, fresh=trial.answer is None)
+                endpoint = self._endpoint(label, target.spec)
+                answer = await endpoint.ask(ask, trial.target_spend, trial.trial, fresh=trial.answer is None)
             except Halted as halt:
-                if not halt.tried:
-                    return
-                trial.answer, pending = failed(f"{label}: {halt}"), True
-        answer, error = trial.answer, trial.answer.error
+                if halt.tried:
+                    trial.answer = failed(f"{label}: {halt}")
+                    trial.checks = _unscored(case, trial.answer, pending=True)
+                return False
         if answer.outcome == "ok" and not answer.tool_calls and (not answer.text or answer.text.isspace()):
             answer.outcome = "empty"
-        trial.checks = [
-            Verdict("ERROR", error or "not scored yet", step.name, pending=pending or not error) for step in case.steps
-        ]
+        trial.answer, trial.checks = answer, []
+        return True
 
     async def _score(self, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]) -> None:
         waits: list[Awaitable[None]] = []
@@ -95,7 +101,7 @@ class Engine:
             if trial.checks[index].status != "ERROR":
                 continue
             trial.checks[index].pending = True
-            if not step.judged and (verdict := _glance(step, case, answer)):
+            if verdict := _glance(step, case, answer):
                 trial.checks[index] = _final(step, verdict)
             else:
                 waits.append(self._wait_for(index, case, trial, answer, on_paid))
@@ -107,25 +113,40 @@ class Engine:
         self, index: int, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]
     ) -> None:
         step, earlier = case.steps[index], trial.checks[index]
-        if step.judged:
+        if step.judged and (part := _part(answer, step.on)):
             hearing = step.bind(case.row)
             assert isinstance(hearing, Hearing)
             votes = earlier.votes = earlier.votes or []
+            spend = trial.judge_spend = trial.judge_spend or Spend()
+
+            def ask_judge(judge: str, ask: Ask, sample: int, **options: Any) -> Awaitable[Answer]:
+                endpoint = self._endpoint(judge_label(judge), self._plan.pipeline.judges[judge])
+                return endpoint.ask(ask, spend, (trial.trial, sample), **options)
+
             await self._network.pacer.turn()
-            background = {"input": trial.input, "context": case.context}
-            verdict = await hearing.hold(self._ask_judge, background, answer, step.threshold, votes, on_paid)
+            background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
+            verdict = await hearing.hold(ask_judge, background, part, step.threshold, votes, on_paid)
         else:
             verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
         trial.checks[index] = _final(step, verdict)
 
-    def _ask_judge(self, name: str, messages: Messages, schema: object, fresh: bool) -> Awaitable[Answer]:
-        return self._endpoint(f'judge "{name}"', self._plan.pipeline.judges[name]).ask(messages, schema, fresh=fresh)
-
-    def _endpoint(self, label: str, spec: Model) -> Endpoint:
+    def _endpoint(self, label: str, spec: Target) -> Endpoint:
         if label not in self._endpoints:
-            self._endpoints[label] = Endpoint(spec, self._network, resumed=self._resumed)
+            self._endpoints[label] = Endpoint(spec, self._terms.prices.get(label), self._network, self._terms)
             self._endpoints[label].health.learn(self._known.get(label, Condition()))
         return self._endpoints[label]
+
+
+def shown(spec: Target, ask: Ask) -> str | Messages | None:
+    """The question as the trial records it, and as judges see it."""
+    if ask.question is not None:
+        return ask.question
+    request = spec.check(ask)
+    return request.shown if request else None
+
+
+def _unscored(case: Case, answer: Answer, *, pending: bool) -> list[Verdict]:
+    return [Verdict("ERROR", answer.error or "not scored yet", step.name, pending=pending) for step in case.steps]
 
 
 def abandon(case: Case, trial: Trial, reason: str) -> None:
@@ -142,7 +163,7 @@ _TOO_SLOW = f"a regular expression ran for over {patterns.TIME_LIMIT:g} s; simpl
 
 def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
     """The verdict, if it can be had without holding up the event loop."""
-    if len(answer.text or "") > _LONG_ANSWER:
+    if len(answer.text or "") > _LONG_ANSWER or step.on != "answer" or not step.quick:
         return None
     with patterns.at_a_glance():
         verdict = _apply(step, case, answer)
@@ -150,14 +171,26 @@ def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
 
 
 def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
+    if (part := _part(answer, step.on)) is None:
+        return Verdict("ERROR", f"the target gave no {step.on} to check; see `extract`")
     try:
         check = step.bind(case.row)
         assert isinstance(check, Check)
-        return check.judge(answer)
+        verdict = check.judge(part)
+        # A plugin's verdict is checked like outside input: "passed": "false" must not pass.
+        return verdict if step.quick else convert(jsonio.loads(jsonio.dumps(verdict)), Verdict)
     except TimeoutError:
         return Verdict("ERROR", _TOO_SLOW)
     except Exception as error:
         return Verdict("ERROR", f"the check could not run: {_cause(error)}")
+
+
+def _part(answer: Answer, name: Part) -> Answer | None:
+    """The answer with one of its parts in place of its text, or None if that part is unknown."""
+    if name == "answer":
+        return answer
+    value = answer.tool_calls or [] if name == "tool_calls" else getattr(answer, name)
+    return None if value is None else replace(answer, text=jsonio.as_text(value), tool_calls=None)
 
 
 def _final(step: Step, verdict: Verdict) -> Verdict:

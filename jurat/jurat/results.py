@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from jurat import jsonio
 
@@ -17,8 +18,13 @@ _WORST_FIRST: tuple[TrialStatus, ...] = ("FAIL", "PENDING", "ERROR", "ABSTAIN", 
 
 
 class Usage(Struct, omit_defaults=True, gc=False):
+    """Input is split into three buckets that do not overlap. Reasoning is a part of the output."""
+
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
 
 
 class Answer(Struct, omit_defaults=True, dict=True):
@@ -32,6 +38,10 @@ class Answer(Struct, omit_defaults=True, dict=True):
     latency_ms: float | None = None
     usage: Usage | None = None
     model: str | None = None
+    context: list[Any] | None = None  # the passages that the target says it retrieved
+    first_token_ms: float | None = None
+    cost_usd: float | None = None  # of producing it, whichever run paid
+    cached: bool = False
 
     @cached_property
     def json(self) -> Any:
@@ -51,6 +61,45 @@ class Answer(Struct, omit_defaults=True, dict=True):
 
 def failed(error: str) -> Answer:
     return Answer(outcome="error", error=error)
+
+
+class Spend(Struct, omit_defaults=True, gc=False):
+    """What a run paid for, answers that it later replaced included. Whole numbers, so that totals never drift."""
+
+    calls: int = 0
+    cache_hits: int = 0
+    unpriced_calls: int = 0
+    unmetered_calls: int = 0
+    nano_usd: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def add(self, answer: Answer) -> int:
+        """Count a call, and give its tokens."""
+        self.calls += 1
+        if answer.cost_usd is None:
+            self.unpriced_calls += 1
+        else:
+            self.nano_usd += round(answer.cost_usd * 1e9)
+        if (usage := answer.usage) is None:
+            self.unmetered_calls += 1
+            return 0
+        sent, written = usage.input_tokens or 0, usage.output_tokens or 0
+        read, stored = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+        self.input_tokens += sent
+        self.output_tokens += written
+        self.cache_read_tokens += read
+        self.cache_write_tokens += stored
+        return sent + written + read + stored
+
+    def summary(self) -> dict[str, Any]:
+        figures = asdict(self)
+        known = figures.pop("nano_usd") / 1e9
+        if self.calls and self.unmetered_calls == self.calls:
+            figures |= {name: None for name in figures if name.endswith("_tokens")}
+        return {"usd": None if self.unpriced_calls else known, "known_usd": known, **figures}
 
 
 class Vote(Struct, omit_defaults=True):
@@ -81,6 +130,8 @@ class Verdict(Struct, omit_defaults=True):
 
 
 def verdict(passed: bool, detail: str, evidence: dict[str, Any] | None = None) -> Verdict:
+    if not isinstance(passed, bool):
+        raise TypeError(f"`passed` must be True or False, not a {type(passed).__name__}")
     return Verdict("PASS" if passed else "FAIL", detail, evidence=evidence)
 
 
@@ -96,6 +147,8 @@ class Trial(Struct, omit_defaults=True):
     status: TrialStatus = "PENDING"
     answer: Answer | None = None
     checks: list[Verdict] = []
+    target_spend: Spend | None = None
+    judge_spend: Spend | None = None
 
     @property
     def has_errors(self) -> bool:

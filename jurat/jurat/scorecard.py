@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from jurat.stats import wilson_ci
 
-Decision = Literal["PASS", "FAIL", "INCOMPLETE"]
+Decision = Literal["PASS", "FAIL", "INCOMPLETE", "SELF_TEST"]
 # A trial's result on each dimension is kept as one character, which is all that a tally needs.
 MARKS = {"PASS": "P", "FAIL": "F", "ERROR": "E", "ABSTAIN": "A", "PENDING": "?"}
 NO_MARK = "-"
@@ -65,13 +65,14 @@ def decide(required: Sequence[bool | None], *, complete: bool) -> Decision:
 
 
 def worst_decision(decisions: Iterable[Decision]) -> Decision:
-    return min(decisions, key=("FAIL", "INCOMPLETE", "PASS").index)
+    return min(decisions, key=("SELF_TEST", "FAIL", "INCOMPLETE", "PASS").index)
 
 
-def scorecard(dimensions: Sequence[Dimension], tally: Tally, *, complete: bool) -> dict[str, Any]:
+def scorecard(dimensions: Sequence[Dimension], tally: Tally, *, complete: bool, self_test: bool) -> dict[str, Any]:
     scored = [_scored(each, counts) for each, counts in zip(dimensions, tally.dimensions, strict=True)]
+    required = [each["passed"] for each in scored if each["required"]]
     return {
-        "decision": decide([each["passed"] for each in scored if each["required"]], complete=complete),
+        "decision": "SELF_TEST" if self_test else decide(required, complete=complete),
         "trials": {status: tally.trials.get(status, 0) for status in MARKS},
         "answers": {outcome: tally.answers.get(mark, 0) for outcome, mark in ANSWER_MARKS.items()},
         "dimensions": scored,

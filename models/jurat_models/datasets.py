@@ -1,7 +1,7 @@
 """Storing a dataset once, and reading its rows back."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from shutil import copyfileobj
 from tempfile import TemporaryFile
@@ -12,7 +12,8 @@ from sqlalchemy import Connection, Text, bindparam, cast, func, select
 from jurat import jsonio
 from jurat.datasets import Line, SeenIds, case_id, read_rows
 from jurat.errors import DatasetError, NotFound, Problems
-from jurat_models.dialects import Now, insert_many, insert_new
+from jurat.spec.order import Fetch
+from jurat_models.dialects import Now, insert_if_new, insert_many
 from jurat_models.paging import scan
 from jurat_models.store import Store
 from jurat_models.tables import cases, datasets
@@ -49,7 +50,8 @@ def add(store: Store, stream: IO[bytes], name: str, id_field: str = "id") -> Dat
         values = identity | {"name": name, "rows": _validate(file, clean, name, id_field), "bytes": size}
         clean.seek(0)
         with store.write() as work:
-            new_id = insert_new(work.db, datasets, values | {"created_at": Now()})
+            creation = insert_if_new(work.db, datasets).values(values | {"created_at": Now()})
+            new_id = work.db.scalar(creation.returning(datasets.c.id))
             while new_id and (lines := clean.readlines(_BATCH_BYTES)):
                 parts = (line.decode().split(" ", 2) for line in lines)
                 insert_many(work.db, cases, [(new_id, int(n), int(line), text[:-1]) for n, line, text in parts])
@@ -84,7 +86,13 @@ def all_rows(store: Store, dataset_id: int) -> Iterator[Line]:
         yield Line(number, line, jsonio.trusted(fields))
 
 
-def fetch(db: Connection, dataset_id: int, numbers: range) -> dict[int, dict[str, Any]]:
-    joined = db.scalar(_FETCH, {"dataset": dataset_id, "first": numbers[0], "last": numbers[-1]})
-    pairs = (line.partition(" ") for line in (joined or "").split("\n"))
-    return {int(number): jsonio.trusted(fields) for number, _, fields in pairs}
+def fetcher(store: Store, ids: Mapping[str, int]) -> Fetch:
+    def fetch(path: str, numbers: Sequence[int]) -> dict[int, dict[str, Any]]:
+        scattered = numbers[-1] - numbers[0] >= len(numbers)
+        query = _FETCH.where(cases.c.number.in_(numbers)) if scattered else _FETCH
+        with store.read() as db:
+            joined = db.scalar(query, {"dataset": ids[path], "first": numbers[0], "last": numbers[-1]})
+        pairs = (line.partition(" ") for line in (joined or "").split("\n"))
+        return {int(number): jsonio.trusted(fields) for number, _, fields in pairs}
+
+    return fetch

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, func, insert, select
+from sqlalchemy import URL, Connection, Double, Engine, Insert, Table, create_engine, event, func, insert, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
@@ -82,16 +82,13 @@ def lock_schema(connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
 
 
-def insert_new(connection: Connection, table: Table, values: dict[str, Any]) -> Any:
-    """Insert a row and give its key, or None if an equal one exists."""
-    statement: Any = insert(table)
+def insert_if_new(connection: Connection, table: Table) -> Insert:
+    """An insert that leaves out a row whose key is taken."""
     if connection.dialect.name == "sqlite":
-        statement = statement.prefix_with("OR IGNORE")
-    else:
-        from sqlalchemy.dialects import postgresql
+        return insert(table).prefix_with("OR IGNORE")
+    from sqlalchemy.dialects import postgresql
 
-        statement = postgresql.insert(table).on_conflict_do_nothing()
-    return connection.scalar(statement.values(values).returning(*table.primary_key))
+    return postgresql.insert(table).on_conflict_do_nothing()
 
 
 def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:

@@ -24,6 +24,7 @@ class Claim(NamedTuple):
     doomed: bool  # its one trial has killed a worker while running alone
     resumes: int
     endpoints: dict[str, Any]
+    capped: bool
     stored: dict[int, str]  # what earlier attempts left, by trial number
 
 
@@ -35,7 +36,7 @@ _CLAIM = (
     .values(state="leased", attempt=chunks.c.attempt + 1, touched_at=Now())
     .returning(*chunks.c)
 )
-_RUN = select(runs.c.resumes, runs.c.endpoints).where(runs.c.id == bindparam("run"))
+_RUN = select(runs.c.resumes, runs.c.endpoints, runs.c.max_cost, runs.c.origin).where(runs.c.id == bindparam("run"))
 
 
 def claim(store: Store, chunk_id: int, *, suspects: bool = True) -> Claim | None:
@@ -44,12 +45,14 @@ def claim(store: Store, chunk_id: int, *, suspects: bool = True) -> Claim | None
         chunk = work.db.execute(_CLAIM, {"chunk": chunk_id, "suspects": suspects}).first()
         if chunk is None:
             return None
-        resumes, endpoints = work.db.execute(_RUN, {"run": chunk.run_id}).one()
+        resumes, endpoints, max_cost, origin = work.db.execute(_RUN, {"run": chunk.run_id}).one()
         stored = {}
-        if chunk.attempt > 1:
+        if chunk.attempt > 1 or origin["rescore_of"]:
             stored = dict(work.db.execute(select(trials.c.number, trials.c.body).where(_trials_of(chunk))).all())
     numbers, doomed = range(chunk.start, chunk.stop), chunk.expiries > window.SUSPECT_AFTER
-    return Claim(chunk.id, chunk.attempt, chunk.run_id, chunk.lane, numbers, doomed, resumes, endpoints, stored)
+    return Claim(
+        chunk.id, chunk.attempt, chunk.run_id, chunk.lane, numbers, doomed, resumes, endpoints, bool(max_cost), stored
+    )
 
 
 def sweep(store: Store, held: Collection[int], *, idle: bool) -> None:

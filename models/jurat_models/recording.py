@@ -8,12 +8,15 @@ from msgspec import convert
 from sqlalchemy import Connection, bindparam, case, delete, select, update
 
 from jurat.calls.health import Condition
+from jurat.cost.meter import Meter, Reading, reading
 from jurat.scorecard import Tally
-from jurat_models import window
+from jurat_models import spending, window
 from jurat_models.dialects import Now, insert_many
 from jurat_models.leases import Claim
+from jurat_models.spending import Purse
 from jurat_models.store import Store
 from jurat_models.tables import ACTIVE, chunks, lanes, runs, trials
+from jurat_models.trials import decode
 
 # "leased" keeps the chunk, "done" deletes it, and the rest are the states that it is left in.
 # One left "queued" has no message, so it is not taken again until a sweep sends one.
@@ -24,6 +27,7 @@ class StoredTrial(NamedTuple):
     status: str
     marks: str
     body: str
+    reading: Reading
 
 
 class Progress(NamedTuple):
@@ -39,7 +43,7 @@ class Standing(NamedTuple):
     wanted: bool  # False once the run has stopped, or has been resumed afresh
     lost: set[int]  # chunks that are no longer its own
     endpoints: dict[str, Condition]
-    workers: int
+    allowance: float
 
 
 _LEASED = select(chunks.c.id, chunks.c.attempt).where(chunks.c.state == "leased", chunks.c.run_id == bindparam("run"))
@@ -49,10 +53,10 @@ _REPLACE = (
     # A new run is not in Postgres's statistics, and without this range it reads the whole lane for each flush.
     .where(trials.c.number.between(bindparam("first"), bindparam("last")))
     .where(trials.c.number.in_(bindparam("numbers", expanding=True)))
-    .returning(trials.c.status, trials.c.marks)
+    .returning(trials.c.status, trials.c.marks, trials.c.body)
 )
 _THE_LANE = (lanes.c.run_id == bindparam("run"), lanes.c.position == bindparam("lane"))
-_TALLY = select(lanes.c.tally).where(*_THE_LANE)
+_TALLY = select(lanes.c.tally, lanes.c.meter).where(*_THE_LANE)
 _SET_TALLY = update(lanes).where(*_THE_LANE)
 _THE_CHUNK = chunks.c.id == bindparam("chunk")
 _DROP = delete(chunks).where(_THE_CHUNK)
@@ -61,7 +65,9 @@ _RENEW = _RENEW.values(touched_at=Now(), expiries=case((bindparam("advanced"), 0
 _TOUCH = update(runs).where(runs.c.id == bindparam("run")).values(touched_at=Now())
 
 
-def flush(store: Store, reports: Sequence[Progress], endpoints: Mapping[str, Condition]) -> Standing:
+def flush(
+    store: Store, reports: Sequence[Progress], endpoints: Mapping[str, Condition], purse: Purse | None = None
+) -> Standing:
     """Record progress on chunks of one run. Sending the same reports twice changes nothing more."""
     first = reports[0].claim
     with store.write() as work:
@@ -79,21 +85,34 @@ def flush(store: Store, reports: Sequence[Progress], endpoints: Mapping[str, Con
             run.endpoints |= {label: run.endpoints.get(label, news).merged(news) for label, news in endpoints.items()}
             db.execute(_TOUCH, {"run": run.id, "state": run.state, "endpoints": run.endpoints})
         workers = window.advance(work, run)
+        allowance = spending.allot(db, run, purse, workers) if purse and current and run.max_cost else 0
     lost = {report.claim.chunk_id for report in reports} - {report.claim.chunk_id for report in ours}
-    return Standing(current and run.state in ACTIVE, lost, run.endpoints, workers)
+    return Standing(current and run.state in ACTIVE, lost, run.endpoints, allowance)
 
 
 def _store(db: Connection, run_id: int, lane: int, batches: Sequence[Mapping[int, StoredTrial]]) -> None:
-    """Write trials, and change the tally by just the rows that really went out and came in."""
-    changes = Counter(trial[:2] for batch in batches for trial in batch.values())
+    """Write trials in place of those that were there."""
+    replaced = []
     for batch in batches:
         which = {"run": run_id, "position": lane, "first": min(batch), "last": max(batch), "numbers": list(batch)}
-        changes.subtract(map(tuple, db.execute(_REPLACE, which).all()))
-    insert_many(db, trials, sorted((run_id, lane, n, *trial) for batch in batches for n, trial in batch.items()))
-    tally = convert(db.scalar(_TALLY, {"run": run_id, "lane": lane}), Tally)
-    for (status, marks), times in changes.items():
-        tally.add(status, marks, times)
-    db.execute(_SET_TALLY, {"run": run_id, "lane": lane, "tally": tally, "done": tally.done})
+        for status, marks, body in db.execute(_REPLACE, which).all():
+            replaced.append(StoredTrial(status, marks, body, reading(decode(body))))
+    add(db, run_id, lane, {number: trial for batch in batches for number, trial in batch.items()}, replaced)
+
+
+def add(
+    db: Connection, run_id: int, lane: int, new: Mapping[int, StoredTrial], gone: Sequence[StoredTrial] = ()
+) -> None:
+    """Insert trials, and change the lane's totals by just the rows that really came in and went out."""
+    insert_many(db, trials, [(run_id, lane, number, *new[number][:3]) for number in sorted(new)])
+    tally, meter = convert(
+        tuple(db.execute(_TALLY, {"run": run_id, "lane": lane}).one()), tuple[Tally, Meter], str_keys=True
+    )
+    for sign, changed in ((1, new.values()), (-1, gone)):
+        meter.add([trial.reading for trial in changed], sign)
+        for (status, marks), times in Counter(trial[:2] for trial in changed).items():
+            tally.add(status, marks, sign * times)
+    db.execute(_SET_TALLY, {"run": run_id, "lane": lane, "tally": tally, "meter": meter, "done": tally.done})
 
 
 def _update_chunks(db: Connection, reports: Sequence[Progress], *, current: bool) -> None:

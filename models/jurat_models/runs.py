@@ -3,99 +3,82 @@
 import hashlib
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from typing import Any
 
-from sqlalchemy import exists, insert, select, update
+from sqlalchemy import Connection, exists, insert, select, update
 
 from jurat import jsonio
+from jurat.adapters.recorded import Recorded
 from jurat.calls.health import Condition
-from jurat.calls.throttle import ADAPTIVE_MOST
-from jurat.engine import target_label
+from jurat.cost.budget import CRUMB
+from jurat.cost.meter import Meter, total_usd
 from jurat.errors import Conflict
 from jurat.scorecard import Tally
-from jurat.spec.endpoints import RECORDED
-from jurat.spec.order import Order
-from jurat.spec.plan import Contestant, Plan
-from jurat.spec.source import Source
-from jurat_models import datasets, leases, window
-from jurat_models.dialects import Now, insert_new
+from jurat.spec.plan import Contestant, target_label
+from jurat_models import leases, recipes, rescoring, spending, window
+from jurat_models.dialects import Now, insert_if_new
+from jurat_models.recipes import Recipe
 from jurat_models.store import Store, Wake
-from jurat_models.tables import ACTIVE, chunks, lanes, runs, specs
+from jurat_models.tables import ACTIVE, chunks, lanes, runs, setups, specs
 
 _MISSED_HEARTBEAT = 2.5
+_ORIGIN = {"trigger": "manual", "triggered_by": None, "git_commit": None, "sample": None, "rescore_of": None}
 
 
-class Recipe(NamedTuple):
-    """What a worker needs to run any chunk of a run."""
-
-    plan: Plan
-    order: Order
-    dataset_ids: dict[str, int]
-
-
-def start(store: Store, plan: Plan, dataset_ids: Mapping[str, int], origin: Mapping[str, Any]) -> int:
-    """Check every row against the plan, so that no call is paid for in vain, then queue the run."""
-    with store.read() as db:
-        bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
-    for suite in plan.suites:
-        if suite.spec.dataset:
-            dataset = bound[suite.spec.dataset]
-            rows = datasets.all_rows(store, dataset.id)
-            plan.check_rows(suite, rows, unique=dataset.id_field == suite.spec.columns.id)
-    sizes = {path: dataset.rows for path, dataset in bound.items()}
-    dimensions, total = plan.dimensions(sizes), Order(plan, sizes).total
-    row_bytes = max((dataset.bytes // dataset.rows for dataset in bound.values()), default=0)
+def start(recipe: Recipe, origin: Mapping[str, Any], max_cost: float | None = None) -> int:
+    """Queue a run. With `rescore_of` in its origin, it begins with that run's answers."""
+    store, plan = recipe.store, recipe.plan
+    if max_cost:
+        recipe.refuse_unpriced()
+    dimensions = plan.dimensions(recipe.order.picked)
     spec = {"pipeline": plan.source.document.value, "files": dict(sorted(plan.source.files.items()))}
     spec_hash = hashlib.sha256(jsonio.dumps(spec)).hexdigest()
     run = {
         "project": plan.pipeline.project,
         "spec_hash": spec_hash,
-        "target_globs": plan.globs,
-        "datasets": {path: {"id": dataset.id, "rows": dataset.rows} for path, dataset in bound.items()},
         "dimensions": dimensions,
-        "origin": origin,
+        "origin": {**_ORIGIN, **origin, "self_test": plan.self_test},
         "state": "queued",
         "standalone": store.standalone,
         "resumes": 0,
         "endpoints": {},
+        "max_cost": max_cost,
+        "spending": {},
         "created_at": Now(),
         "touched_at": Now(),
     }
-    lane = {
-        "total": total,
-        "done": 0,
-        "issued": 0,
-        "chunk_size": window.chunk_size(total, len(plan.targets), row_bytes),
-        "tally": Tally.empty(len(dimensions)),
-    }
-    with store.write() as work:
-        insert_new(work.db, specs, spec | {"sha256": spec_hash})
+    source = origin.get("rescore_of")
+    answers = rescoring.carried_over(source, recipes.load(store, source), recipe) if source else nullcontext()
+    with answers as carried, store.write() as work:
+        work.db.execute(insert_if_new(work.db, specs).values(spec | {"sha256": spec_hash}))
         run_id: int = work.db.execute(insert(runs).values(run).returning(runs.c.id)).scalar_one()
-        work.db.execute(insert(lanes), [lane | each for each in _lanes(run_id, plan)])
+        work.db.execute(insert(setups).values(run_id=run_id, setup=recipe.setup))
+        work.db.execute(insert(lanes), _lanes(run_id, recipe, len(dimensions)))
+        if carried:
+            rescoring.copy(carried, work.db, run_id, len(dimensions))
+            work.db.execute(update(runs).where(runs.c.id == run_id).values(touched_at=Now()))
         store.adopt(run_id)
         # Urgent, so that a small run overtakes a huge one.
         window.advance(work, window.lock(work.db, run_id), urgent=True)
     return run_id
 
 
-def _lanes(run_id: int, plan: Plan) -> Sequence[dict[str, Any]]:
+def _lanes(run_id: int, recipe: Recipe, dimensions: int) -> Sequence[dict[str, Any]]:
+    plan, total = recipe.plan, recipe.order.total
+
     def width(target: Contestant) -> int:
-        models = plan.pipeline.judges.values() if target.spec.adapter == RECORDED else [target.spec]
-        return min(max((model.limits.concurrency or ADAPTIVE_MOST for model in models), default=0), 10**6)
+        stored = recipe.setup.replay or isinstance(target.spec, Recorded)
+        called = plan.pipeline.judges.values() if stored else [target.spec]
+        return max((each.limits.concurrency or each.most_at_once for each in called), default=0)
 
+    row_bytes = max((each.bytes // each.rows for each in recipe.setup.datasets.values()), default=0)
+    shared = {"run_id": run_id, "total": total, "done": 0, "issued": 0, "tally": Tally.empty(dimensions)}
+    shared |= {"meter": Meter(), "chunk_size": window.chunk_size(total, len(plan.targets), row_bytes)}
     return [
-        {"run_id": run_id, "position": i, "target": t.name, "endpoint": target_label(t.base), "width": width(t)}
-        for i, t in enumerate(plan.targets)
+        shared | {"position": index, "target": each.name, "endpoint": target_label(each.base), "width": width(each)}
+        for index, each in enumerate(plan.targets)
     ]
-
-
-def recipe(store: Store, run_id: int) -> Recipe:
-    with store.read() as db:
-        query = select(specs.c.pipeline, specs.c.files, runs.c.target_globs, runs.c.datasets).join(runs)
-        pipeline, files, globs, bound = db.execute(query.where(runs.c.id == run_id)).one()
-    plan = Plan(Source.sent(pipeline, f"the pipeline of run {run_id}", files), globs)
-    order = Order(plan, {path: dataset["rows"] for path, dataset in bound.items()})
-    return Recipe(plan, order, {path: dataset["id"] for path, dataset in bound.items()})
 
 
 def take_up(store: Store, run_id: int) -> None:
@@ -115,15 +98,17 @@ def stop(store: Store, run_id: int, state: str, reason: str | None = None) -> No
             window.set_state(work.db, run, state, reason)
 
 
-def resume(store: Store, run_id: int) -> None:
-    """Go on with what is missing, and try again what ended in ERROR."""
-    if _is_being_run(store, run_id):
+def resume(store: Store, run_id: int, max_cost: float | None = None) -> None:
+    """Go on with what is missing, and try again what ended in ERROR. `max_cost` replaces the run's cap."""
+    if max_cost:
+        recipes.load(store, run_id).refuse_unpriced()
+    elif _is_being_run(store, run_id):
         return
     with store.write() as work:
         db = work.db
         run = window.lock(db, run_id)
         in_run = chunks.c.run_id == run_id
-        if run.state in ACTIVE and not (run.standalone or store.standalone):
+        if run.state in ACTIVE and not (run.standalone or store.standalone or max_cost):
             return  # the workers have it
         if run.state == "complete" and not db.scalar(select(exists().where(chunks.c.state == "flawed", in_run))):
             return
@@ -132,6 +117,7 @@ def resume(store: Store, run_id: int) -> None:
             leases.expire(db, run_id, chunks.c.state == "leased")
         reopened = {"state": "waiting", "remaining": chunks.c.stop - chunks.c.start}
         db.execute(update(chunks).where(chunks.c.state.in_(["queued", "blocked", "flawed"]), in_run).values(reopened))
+        _carry_cap(db, run, max_cost or run.max_cost)
         run.standalone = store.standalone
         store.adopt(run_id)
         run.resumes += 1
@@ -140,6 +126,19 @@ def resume(store: Store, run_id: int) -> None:
         db.execute(update(runs).where(runs.c.id == run_id).values(change))
         window.set_state(db, run, "queued")
         window.advance(work, run, urgent=True)
+
+
+def _carry_cap(db: Connection, run: window.LockedRun, cap: float | None) -> None:
+    if not cap:
+        return
+    spent = total_usd([spend for meter in spending.meters(db, run.id) for spend in (meter.target, meter.judges)])
+    if spent is None:
+        raise Conflict(f"Run {run.id} has calls of unknown cost, so it cannot be held to a cap. Start a new run.")
+    if spent >= cap - CRUMB:
+        raise Conflict(
+            f"Run {run.id} has spent ${spent:g} of its cap of ${cap:g}. Resume it with a higher `--max-cost`."
+        )
+    db.execute(update(runs).where(runs.c.id == run.id).values(max_cost=cap, spending=spending.opening(spent)))
 
 
 def _is_being_run(store: Store, run_id: int) -> bool:

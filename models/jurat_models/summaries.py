@@ -8,6 +8,7 @@ from msgspec import convert
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from jurat.calls.health import Condition
+from jurat.cost.meter import Meter, total_usd
 from jurat.scorecard import Dimension, Tally, scorecard, worst_decision
 from jurat_models import roster
 from jurat_models.dialects import Now
@@ -46,7 +47,14 @@ def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summar
     if state in ACTIVE and run.standalone and run.id not in store.own_runs and run.now - run.touched_at > LEASE:
         state, reason = "paused", "The process that ran it is gone."
     active, complete = state in ACTIVE, state == "complete"
-    targets = {lane.target: scorecard(dimensions, convert(lane.tally, Tally), complete=complete) for lane in all_lanes}
+    meters = convert([lane.meter for lane in all_lanes], list[Meter], str_keys=True)
+    targets = {
+        lane.target: scorecard(
+            dimensions, convert(lane.tally, Tally), complete=complete, self_test=run.origin["self_test"]
+        )
+        | meter.summary()
+        for lane, meter in zip(all_lanes, meters, strict=True)
+    }
     for card in targets.values() if active else ():
         card["decision"] = None
     return {
@@ -60,6 +68,8 @@ def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summar
         "halted": halts(endpoints),
         # A finished run has one report, which shares its number.
         "report_id": run.id if complete else None,
+        "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
+        "max_cost": run.max_cost,
         "spec_hash": run.spec_hash,
         **run.origin,
         "created_at": _iso(run.created_at),

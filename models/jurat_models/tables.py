@@ -98,21 +98,29 @@ runs = Table(
     _column("id", Id, primary_key=True),
     _column("project", Label),
     _column("spec_hash", Text, ForeignKey("specs.sha256")),
-    _column("target_globs", Json),
-    _column("datasets", Json),  # path -> {id, rows}
     _column("dimensions", Json),
-    _column("origin", Json),  # trigger, who started it, git commit
+    _column("origin", Json),  # who and what started it, and whether it is a sample, a rescore or a self-test
     _column("state", Text),
     _column("reason", Label, nullable=True),
     _column("standalone", Boolean),  # executed by the command that started it, and left alone by workers
     _column("resumes", Integer),
     _column("endpoints", Json),  # label -> Condition
+    _column("max_cost", Double, nullable=True),
+    _column("spending", Json),  # under a cap: what each worker has spent, and may spend
     _column("created_at", Double),
     _column("touched_at", Double),
     _column("finished_at", Double, nullable=True),
     CheckConstraint(f"state IN {RUN_STATES}", name="runs_state_known"),
     Index("runs_by_state", "state"),
     sqlite_autoincrement=True,
+)
+
+# What only workers need of a run. It is apart from the run's row, which is rewritten at every flush.
+setups = Table(
+    "setups",
+    metadata,
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+    _column("setup", Json),
 )
 
 # One target's share of a run.
@@ -129,6 +137,7 @@ lanes = Table(
     _column("chunk_size", Integer),
     _column("width", Integer),  # how many calls its endpoints might take at once
     _column("tally", Json),
+    _column("meter", Json),
 )
 
 # Work that is not wholly done. A chunk whose trials were all scored is deleted.
@@ -166,6 +175,14 @@ trials = Table(
     Index(
         "trials_not_passed", "run_id", "lane", "status", "number", postgresql_where=NOT_PASSED, sqlite_where=NOT_PASSED
     ),
+)
+
+cache = Table(
+    "cache",
+    metadata,
+    _column("key", Text, primary_key=True),
+    _column("answer", Text),
+    _column("created_at", Double),
 )
 
 workers = Table("workers", metadata, _column("name", Text, primary_key=True), _column("seen_at", Double))

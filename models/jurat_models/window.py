@@ -29,6 +29,7 @@ class LockedRun(Struct):
     standalone: bool
     resumes: int
     endpoints: dict[str, Condition]
+    max_cost: float | None
 
 
 class _Load(NamedTuple):
@@ -42,7 +43,9 @@ _LOCK = (
     .where(runs.c.id == bindparam("run"))
     .with_for_update(key_share=True)
 )
-_LANES = select(*(column for column in lanes.c if column.name != "tally")).where(lanes.c.run_id == bindparam("run"))
+_LANES = select(*(column for column in lanes.c if column.name not in ("tally", "meter"))).where(
+    lanes.c.run_id == bindparam("run")
+)
 _LOADS = (
     select(
         chunks.c.lane,

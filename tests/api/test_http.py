@@ -108,7 +108,7 @@ def test_health_and_metrics(server, http):
     before = server.metric('jurat_runs{state="complete"}')
     finished(http, http.post("/runs", json={"pipeline": PIPELINE, "files": FILES | {"rows.jsonl": ROWS}}))
     assert server.metric('jurat_runs{state="complete"}') == before + 1
-    assert server.metric('jurat_http_request_seconds_count{route="runs.start",status="202"}') >= 1
+    assert server.metric('jurat_http_request_seconds_count{route="starting.start",status="202"}') >= 1
 
 
 def test_a_run_without_workers_says_so_and_shows_as_backlog(site, broker):

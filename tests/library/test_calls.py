@@ -8,8 +8,7 @@ from itertools import count
 
 import pytest
 
-from jurat.adapters import PROVIDERS
-from jurat.calls import endpoint
+from jurat.adapters import ADAPTERS
 from jurat.calls.faults import classify
 from tests.support.pipelines import counts, write_pipeline
 from tests.support.provider import ANSWER, Provider, Reply, refuses, says, slowly
@@ -17,11 +16,6 @@ from tests.support.services import free_port, until
 
 KEY = "sk-test-0123456789abcdefghij"
 LENIENT = [{"uses": "pii_absent"}, {"uses": "not_contains", "with": {"value": "zzz"}}]
-
-
-@pytest.fixture
-def quick_retries(monkeypatch):
-    monkeypatch.setattr(endpoint, "_back_off", lambda fault, spent: 0.01)
 
 
 def test_only_what_the_user_set_is_sent(run, provider, monkeypatch):
@@ -41,7 +35,7 @@ def test_only_what_the_user_set_is_sent(run, provider, monkeypatch):
     [(None, "OPENAI_API_KEY"), ("http://api.openai.com/v1", ""), ("https://api.openai.com.example/v1", "")],
 )
 def test_the_vendors_key_goes_only_to_the_vendor(url, variable):
-    assert PROVIDERS["openai_compat"]("m", url, None, {}).key_env == variable
+    assert ADAPTERS["openai_compat"](adapter="", model="m", endpoint=url).secret_names() == variable.split()
 
 
 def test_an_echoed_key_is_stored_nowhere(run, provider, monkeypatch, tmp_path):
@@ -82,7 +76,7 @@ def test_retry_after_is_honoured(run, provider):
 def test_each_form_of_wait_is_read():
     later = format_datetime(datetime.now(UTC) + timedelta(seconds=1000), usegmt=True)
     hints = [{"retry-after-ms": "250", "retry-after": "9"}, {"retry-after": "nan"}, {"retry-after": later}]
-    waits = [classify(429, hint, {}, answered=True).wait for hint in hints]
+    waits = [classify(429, hint, {}).wait for hint in hints]
     assert waits == [0.25, 0, pytest.approx(1000, abs=60)]
 
 

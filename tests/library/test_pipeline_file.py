@@ -55,7 +55,7 @@ def plan(text, **files):
         ("uses: contains", "uses: checks/mine.py", 11, "cannot run generated checks"),
         ("adapter: openai_compat", "adapter: openai-compat", 2, 'Did you mean "openai_compat"?'),
         ("model: m, ", "", 2, "no default model"),
-        ("model: m,", "model: m, params: {stream: true},", 2, "Remove it"),
+        ("model: m,", "model: m, params: {n: 3},", 2, "Use `repeats`"),
         ("suites:", "thresholds: {knid: 0.5}\nsuites:", 5, 'Did you mean "kind"?'),
         ("suites:", "thresholds: {kind: 90}\nsuites:", 5, "write 90% as 0.9"),
         ("suites:", "panels: {all: {judges: [j, j]}}\nsuites:", 5, "used twice"),

@@ -10,16 +10,20 @@ import pytest
 from sqlalchemy import select, update
 
 from jurat import Conflict
+from jurat.cost.meter import reading
+from jurat.jsonio import as_text
+from jurat.results import Trial
 from jurat.spec.plan import Plan
 from jurat.spec.source import Source
-from jurat_models import datasets, leases, recording, runs, schema, summaries
+from jurat_models import datasets, leases, recipes, recording, runs, schema, summaries
 from jurat_models.recording import Progress, StoredTrial
 from jurat_models.store import Store
 from jurat_models.tables import chunks, trials
 from tests.support.pipelines import HAS_WINDOW, counts
 
+BLANK = Trial("recorded", "s", "c", 1, None)
 TRIALS = {
-    status: StoredTrial(status, f"-{mark}", "{}")
+    status: StoredTrial(status, f"-{mark}", as_text(BLANK), reading(BLANK))
     for status, mark in [("PASS", "P"), ("FAIL", "F"), ("ERROR", "E"), ("PENDING", "?")]
 }
 
@@ -34,7 +38,7 @@ class Ledger:
         suite = {"id": "s", "dataset": "d", "checks": [HAS_WINDOW]}
         plan = Plan(Source.sent({"project": "p", "target": {"adapter": "recorded"}, "suites": [suite]}, "p", {}))
         dataset = datasets.add(self.store, io.BytesIO(b'{"agent_output": ""}\n' * rows), "d")
-        self.run = runs.start(self.store, plan, {"d": dataset.id}, {})
+        self.run = runs.start(recipes.prepare(self.store, plan, {"d": dataset.id}), {})
 
     def claim(self):
         return leases.claim(self.store, self.queue.pop(0))

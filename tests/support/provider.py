@@ -18,6 +18,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     trickle: float = 0  # seconds between bytes
     drop: bool = False
+    chunks: list | None = None  # a streamed body; a number among them is a pause in seconds
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Call:
     headers: dict
     body: dict
     at: float
+    method: str
+    raw: bytes
 
     @property
     def model(self):
@@ -45,6 +48,18 @@ def refuses(status, message="no", headers=None, **error):
     return Reply({"error": {"message": message, **error}}, status, headers or {})
 
 
+def streams(*events, ndjson=False, drop=False):
+    """Events as SSE or JSON lines. A number is a pause, and text is sent as the event's data."""
+    frame = "{}\n" if ndjson else ": keep-alive\r\n\r\ndata: {}\r\n\r\n"
+    chunks = [
+        each if isinstance(each, float) else frame.format(each if isinstance(each, str) else json.dumps(each))
+        for each in events
+    ]
+    return Reply(
+        headers={"Content-Type": "application/x-ndjson" if ndjson else "text/event-stream"}, chunks=chunks, drop=drop
+    )
+
+
 def votes(score, quotes=None, name="criterion"):
     verdict = {"rationale": f"it deserves {score}", "scores": {name: score}}
     return json.dumps(verdict if quotes is None else verdict | {"evidence_quotes": quotes})
@@ -60,6 +75,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.models = {"target": ANSWER}
+        self.service = None  # if set, it answers every request, as any HTTP service would
         self.calls = []
         self.in_flight = self.peak = 0
         self.lock = threading.Lock()
@@ -94,20 +110,40 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         provider = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(self.path, dict(self.headers), body, time.monotonic())
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = json.loads(raw) if raw and "json" in self.headers.get("Content-Type", "") else None
+        call = Call(self.path, dict(self.headers), body, time.monotonic(), self.command, raw)
         with provider.lock:
             provider.calls.append(call)
             provider.in_flight += 1
             provider.peak = max(provider.peak, provider.in_flight)
-        reply = provider.models.get(call.model, refuses(404, f"no model {call.model}", code="model_not_found"))
+        reply = provider.service or provider.models.get(
+            call.model, refuses(404, f"no model {call.model}", code="model_not_found")
+        )
         reply = reply(call) if callable(reply) else reply
         with provider.lock:
             provider.in_flight -= 1
         with suppress(OSError):
             self._send(says(reply) if isinstance(reply, str) else reply)
 
+    do_GET = do_PUT = do_DELETE = do_PATCH = do_POST  # noqa: N815
+
+    def _stream(self, reply):
+        self.send_response(200)
+        for name, value in (reply.headers | {"Transfer-Encoding": "chunked"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in reply.chunks + ([] if reply.drop else [""]):
+            if isinstance(chunk, str):
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk.encode()), chunk.encode()))
+            else:
+                time.sleep(chunk)
+        self.close_connection = reply.drop
+
     def _send(self, reply):
+        if reply.chunks is not None:
+            self._stream(reply)
+            return
         if reply.drop:
             self.close_connection = True
             return

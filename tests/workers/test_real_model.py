@@ -37,10 +37,14 @@ def ollama(tmp_path):
     (weights / "Modelfile").write_text(MODELFILE)
     address = f"127.0.0.1:{free_port()}"
     env = os.environ | {"OLLAMA_HOST": address, "HOME": str(tmp_path), "OLLAMA_NO_CLOUD": "1"}
-    with subprocess.Popen([prefix / "bin/ollama", "serve"], env=env) as server:
+    with subprocess.Popen(
+        [prefix / "bin/ollama", "serve"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as server:
         try:
             until(lambda: httpx.get(f"http://{address}").is_success, ignoring=httpx.TransportError)
-            subprocess.run([prefix / "bin/ollama", "create", "smol"], cwd=weights, env=env, check=True)
+            subprocess.run(
+                [prefix / "bin/ollama", "create", "smol"], cwd=weights, env=env, check=True, capture_output=True
+            )
             yield f"http://{address}/v1"
         finally:
             server.terminate()
@@ -77,3 +81,40 @@ def test_a_real_model_answers_gsm8k_and_sits_as_a_judge(ollama, cluster):
     cast = [trial["checks"][1]["votes"][0] for trial in answered]
     assert sum(vote["status"] != "ERROR" for vote in cast) == sum(counts(summary, "judged")[:2]) >= 3
     assert all("token limit" in vote["detail"] for vote in cast if vote["status"] == "ERROR")
+
+
+@pytest.mark.real_model
+@pytest.mark.timeout(1500)
+def test_a_real_server_answers_and_judges_through_each_protocol(ollama, site):
+    protocols = ("openai_compat", "openai_responses", "anthropic", "ollama")
+
+    def model(protocol, **params):
+        cap = "max_output_tokens" if protocol == "openai_responses" else "max_tokens"
+        return {"model": "smol", "endpoint": ollama, "params": {"temperature": 0, cap: 300, "timeout": 300, **params}}
+
+    targets = {
+        f"{name} {stream}": model(name, stream=stream) | {"adapter": name}
+        for name in protocols
+        for stream in (False, True)
+    }
+    judges = {name: model(name) | {"provider": name} for name in protocols}
+    check = {"name": "judged", "judge": "all", "rubric": "The answer names a city."}
+    rows = [{"input": "What is the capital of France? Answer in one word."}]
+    write_pipeline(
+        site.folder, None, [check], rows, targets=targets, judges=judges, panels={"all": {"judges": list(judges)}}
+    )
+    site.spawn("run").communicate()
+
+    trials = site.export(1)
+    print(json.dumps(trials[0], indent=1))
+    assert len(trials) == 8
+    for trial in trials:
+        assert "Paris" in trial["output"], trial
+        assert trial["usage"]["output_tokens"]
+        assert (trial["first_token_ms"] is not None) == trial["target"].endswith("True")
+        assert [vote["judge"] for vote in trial["checks"][0]["votes"] if vote["status"] != "ERROR"] == list(protocols)
+
+    small = model("ollama", num_ctx=256) | {"adapter": "ollama"}
+    write_pipeline(site.folder, small, rows=[{"input": "word " * 5000}])
+    assert site.json("run", exits=1)["decision"] == "INCOMPLETE"
+    assert "context" in site.export(2)[0]["error"]

@@ -7,6 +7,7 @@ from celery import Celery, signals
 
 from jurat.errors import InputError
 from jurat_models.store import Store, Wake
+from jurat_workers.pools import RedisPools
 from jurat_workers.runner import SLOTS, Runner
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ class CeleryQueue:
     def __init__(self, url: str) -> None:
         if not url.startswith(("redis://", "rediss://", "redis+socket://")):
             raise InputError("JURAT_BROKER_URL must look like redis://host:6379/0.")
+        self._url = url
         self._app = Celery("jurat", broker=url, set_as_current=False)
         self._app.conf.update(
             task_default_queue=QUEUE,
@@ -55,7 +57,7 @@ class CeleryQueue:
 
     def serve(self, store: Store) -> None:
         """Be a worker, until a signal ends it."""
-        runner = Runner(store)
+        runner = Runner(store, RedisPools(self._url))
 
         @self._app.task(name=_TASK, shared=False)
         def run_chunk(chunk_id: int) -> None:

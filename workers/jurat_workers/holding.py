@@ -8,6 +8,7 @@ from time import monotonic
 
 from jurat import jsonio
 from jurat.calls.activity import Activity, activity
+from jurat.cost.meter import reading
 from jurat.engine import Engine, abandon
 from jurat.results import Trial
 from jurat.spec.cases import Case
@@ -72,7 +73,8 @@ class Holding:
         """Everything not yet stored. It is offered again until `stored` confirms it."""
         if self.failure:
             raise self.failure
-        old = monotonic() - (0 if self._handed_back else _KEEP_AFTER)
+        # Under a cap any flush may pause the run, which must then show all that was spent.
+        old = monotonic() - (0 if self._handed_back or self.claim.capped else _KEEP_AFTER)
         for number in [number for number, (since, _, _) in self._paid.items() if since <= old]:
             self._finished[number] = self._encode(*self._paid.pop(number)[1:])
         return Progress(self.claim, dict(self._finished), self._remaining, self.state)
@@ -109,4 +111,4 @@ class Holding:
 
     def _encode(self, case: Case, trial: Trial) -> StoredTrial:
         marks = self._plan.grade(case, trial)
-        return StoredTrial(trial.status, marks, jsonio.dumps(trial).decode())
+        return StoredTrial(trial.status, marks, jsonio.dumps(trial).decode(), reading(trial))

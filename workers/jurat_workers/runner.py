@@ -14,11 +14,12 @@ from secrets import token_hex
 from time import monotonic
 
 from jurat.calls.network import Network
+from jurat.calls.sharing import Pools
 from jurat.errors import Unavailable
 from jurat.results import Trial
-from jurat.spec.plan import Plan
-from jurat_models import datasets, leases, roster, runs, trials
+from jurat_models import leases, recipes, roster, trials
 from jurat_models.leases import Claim
+from jurat_models.recipes import Recipe
 from jurat_models.store import Store
 from jurat_workers.holding import PARTING_GRACE, Job
 from jurat_workers.shift import Shift, give_up
@@ -34,15 +35,15 @@ _LAST_FLUSH = PARTING_GRACE + 3
 
 
 class Runner:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, pools: Pools | None = None) -> None:
         self._store = store
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(3)}"
-        self._recipe = lru_cache(maxsize=32)(partial(runs.recipe, store))
+        self._recipe = lru_cache(maxsize=32)(partial(recipes.load, store))
         self._preparing = threading.Lock()
         self._suspect = threading.Lock()
         self._held: list[int] = []
         self._shifts: dict[tuple[int, int], Shift] = {}
-        self._network = Network()
+        self._network = Network(pools)
         self._stopping = threading.Event()
         self._loop = _new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))
@@ -95,29 +96,24 @@ class Runner:
         finally:
             self._held.remove(claim.chunk_id)
 
-    def _prepare(self, claim: Claim) -> tuple[Plan, deque[Job]]:
+    def _prepare(self, claim: Claim) -> tuple[Recipe, deque[Job]]:
         """The chunk's trials that are missing, unfinished or in ERROR."""
         # One at a time: a window of chunks arrives together, and would each build the same plan.
         with self._preparing:
-            plan, order, dataset_ids = self._recipe(claim.run_id)
-
-        def fetch(path: str, numbers: range) -> dict[int, dict[str, object]]:
-            with self._store.read() as db:
-                return datasets.fetch(db, dataset_ids[path], numbers)
-
-        target, jobs = plan.targets[claim.lane].name, deque[Job]()
-        for number, case, repeat in order.trials(claim.numbers, fetch):
+            recipe = self._recipe(claim.run_id)
+        target, jobs = recipe.plan.targets[claim.lane].name, deque[Job]()
+        for number, case, repeat in recipe.order.trials(claim.numbers, recipe.fetch):
             if (body := claim.stored.pop(number, None)) is None:
                 jobs.append((number, case, Trial(target, case.suite.id, case.id, repeat, None, case.tags)))
-            elif (trial := trials.decode(body)).has_errors:
+            elif (trial := trials.decode(body)).has_errors or not trial.checks:
                 jobs.append((number, case, trial))
-        return plan, jobs
+        return recipe, jobs
 
-    async def _hold(self, claim: Claim, plan: Plan, jobs: deque[Job]) -> None:
+    async def _hold(self, claim: Claim, recipe: Recipe, jobs: deque[Job]) -> None:
         key = (claim.run_id, claim.resumes)
         self._shifts = {each: shift for each, shift in self._shifts.items() if not shift.task.done()}
-        if key not in self._shifts:
-            self._shifts[key] = Shift(self._store, self._network, plan, claim)
+        if key not in self._shifts or self._shifts[key].over:
+            self._shifts[key] = Shift(self._store, self._network, recipe, claim)
         holding = self._shifts[key].hold(claim, jobs)
         if self._stopping.is_set():
             self._shifts[key].stop()

@@ -2,19 +2,25 @@
 
 import asyncio
 import logging
+import socket
 from collections import deque
 from contextlib import suppress
+from secrets import token_hex
 
 from msgspec import convert
 
+from jurat.calls.endpoint import Terms
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
+from jurat.cost.budget import Budget
 from jurat.engine import Engine
-from jurat.errors import Conflict, Unavailable
-from jurat.spec.plan import Plan
+from jurat.errors import Conflict, PipelineError, Unavailable
 from jurat_models import recording, runs
 from jurat_models.leases import Claim
+from jurat_models.recipes import Recipe
+from jurat_models.spending import Purse
 from jurat_models.store import Store
+from jurat_workers.cache import BatchedCache
 from jurat_workers.holding import Holding, Job
 
 log = logging.getLogger(__name__)
@@ -25,17 +31,22 @@ _IDLE_FLUSHES = 4  # how long it outlives its last chunk, to keep what it knows 
 
 
 class Shift:
-    def __init__(self, store: Store, network: Network, plan: Plan, first: Claim) -> None:
+    def __init__(self, store: Store, network: Network, recipe: Recipe, first: Claim) -> None:
         self._store = store
         self._network = network
-        self._plan = plan
+        self._plan = recipe.plan
         self._run_id = first.run_id
-        self._engine = Engine(plan, network, resumed=first.resumes > 0)
+        self._urged = asyncio.Event()
+        self._name = token_hex(8)
+        self._budget = Budget(self._urged.set) if first.capped else None
+        self._cache = BatchedCache(store) if recipe.setup.cache else None
+        terms = Terms(recipe.prices, recipe.folder, self._budget, self._cache, first.resumes > 0, recipe.setup.replay)
+        self._engine = Engine(recipe.plan, network, terms)
         self._engine.learn(convert(first.endpoints, dict[str, Condition]))
         self.holdings: list[Holding] = []
-        self._urged = asyncio.Event()
         self._urged.set()
         self._wanted = True
+        self.over = False
         self._feeding: asyncio.Task[None] | None = None
         self.task = asyncio.create_task(self._keep_flushing())
 
@@ -75,16 +86,20 @@ class Shift:
         except Exception as error:
             await asyncio.to_thread(give_up, self._store, self._run_id, error)
         finally:
+            self.over = True
             for holding in self.holdings:
                 holding.stop()
                 holding.released.set()
-            self._engine.close()
+            await self._engine.close()
 
     async def _flush(self) -> None:
         holdings = list(self.holdings)
         try:
             reports = [holding.report() for holding in holdings]
-            standing = await asyncio.to_thread(recording.flush, self._store, reports, self._engine.conditions())
+            purse = self._purse(any(report.state == "leased" for report in reports))
+            if self._cache:
+                await self._cache.write()
+            standing = await asyncio.to_thread(recording.flush, self._store, reports, self._engine.conditions(), purse)
         except Unavailable as error:
             log.warning("%s. Results are held until it is back.", error)
             await asyncio.sleep(FLUSH_EVERY)
@@ -95,15 +110,28 @@ class Shift:
                 holding.stop()
                 holding.released.set()
                 self.holdings.remove(holding)
-        self._network.divide_among(standing.workers)
+        if self._budget:
+            self._budget.allow(standing.allowance)
         if standing.wanted:
             self._engine.learn(standing.endpoints)
         elif self._wanted:
             self.stop()
 
+    def _purse(self, wants_more: bool) -> Purse | None:
+        if self._budget is None:
+            return None
+        # No call starts until the answer comes, since what is unused is being given back.
+        self._budget.allow(0)
+        return Purse(self._name, self._budget.spent, self._budget.committed, wants_more)
+
 
 def give_up(store: Store, run_id: int, error: Exception) -> None:
-    """End a run that would only fail the same way again. It can be resumed."""
-    log.error("Run %s cannot go on", run_id, exc_info=error)
+    """Stop a run that would only fail the same way again. It can be resumed."""
+    worker = f"The worker on {socket.gethostname()}"
+    if isinstance(error, PipelineError):  # it was valid where it was submitted, so this worker lacks something
+        state, reason = "paused", f"{worker} lacks a plugin, or is of another version: {error}"
+    else:
+        state, reason = "error", f"{worker} could not go on: {type(error).__name__}: {str(error)[:500]}"
+    log.error("Run %s: %s", run_id, reason, exc_info=error if state == "error" else None)
     with suppress(Conflict, Unavailable):
-        runs.stop(store, run_id, "error", f"A worker could not go on: {type(error).__name__}: {str(error)[:500]}")
+        runs.stop(store, run_id, state, reason)

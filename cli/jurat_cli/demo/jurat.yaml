@@ -1,7 +1,7 @@
 project: helpdesk-demo
 targets:
-  helpdesk-v1: {adapter: openai_compat, model: helpdesk-v1, endpoint: &service "http://127.0.0.1:8000/v1"}
-  helpdesk-v2: {adapter: openai_compat, model: helpdesk-v2, endpoint: *service}
+  helpdesk-v1: {adapter: openai_compat, model: helpdesk-v1, endpoint: &service "http://127.0.0.1:8000/v1", price: {call: 0}}
+  helpdesk-v2: {adapter: openai_compat, model: helpdesk-v2, endpoint: *service, price: {call: 0}}
 suites:
   - id: returns
     dataset: questions.jsonl

@@ -1,6 +1,19 @@
-"""Adapters build a request and read a reply. Retries, limits and errors are shared, in `jurat.calls`."""
+"""Adapters build a request and read a reply. Importing a module registers the ones in it."""
 
-from jurat.adapters.base import Provider
-from jurat.adapters.openai_compat import OpenAICompat
+from jurat.adapters import anthropic, command, mcp, mock, ollama, openai_responses, python, recorded, rest, vendors
+from jurat.adapters.base import ADAPTERS, Target
 
-PROVIDERS: dict[str, type[Provider]] = {"openai_compat": OpenAICompat}
+__all__ = [
+    "ADAPTERS",
+    "Target",
+    "anthropic",
+    "command",
+    "mcp",
+    "mock",
+    "ollama",
+    "openai_responses",
+    "python",
+    "recorded",
+    "rest",
+    "vendors",
+]

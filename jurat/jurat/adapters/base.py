@@ -1,34 +1,149 @@
-"""What an adapter for a model API must do."""
+"""What every kind of target is: its settings, a request, and a connection that sends it.
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar
-from urllib.parse import urlsplit
+Deadlines, retries, limits, cost and halting are not an adapter's business. They are shared, in `jurat.calls`.
+"""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field, field_validator
+
+from jurat.calls.limits import Limits
+from jurat.calls.secrets import Secrets
+from jurat.cost.prices import Price
+from jurat.fields import required
+from jurat.jsonio import is_number
+from jurat.registry import Registry
 from jurat.results import Answer, Messages
+from jurat.spec.credentials import refuse_secrets
+from jurat.spec.source import Source
+from jurat.spec.validation import Invalid, Name, Settings
+
+if TYPE_CHECKING:
+    from jurat.calls.network import Network
+
+ADAPTERS: Registry[type["Target"]] = Registry("adapter")
 
 
-class Provider(ABC):
-    home: ClassVar[str]  # the vendor's own base URL
-    home_key_env: ClassVar[str]
-    path: ClassVar[str]
+@dataclass(slots=True)
+class Ask:
+    """What is put to a target or a judge."""
 
-    def __init__(self, model: str, endpoint: str | None, key_env: str | None, params: dict[str, Any]) -> None:
-        base = urlsplit(endpoint or self.home)
-        self.url = base._replace(path=base.path.rstrip("/").removesuffix(self.path) + self.path).geturl()
-        # A vendor's usual key goes only to that vendor.
-        at_home = base[:2] == urlsplit(self.home)[:2]
-        self.key_env = self.home_key_env if key_env is None and at_home else key_env or ""
-        self.model = model
-        self.system: str | None = params.get("system")
-        self.params = {k: v for k, v in params.items() if v is not None and k not in ("system", "timeout")}
+    question: str | Messages | None  # as a model would be asked it
+    input: Any = None  # the prompt if there is one, else the case's input as it is written
+    row: dict[str, Any] = field(default_factory=dict)
+    input_field: str = "input"
+    prompted: bool = False
+    schema: object = None  # a judge's reply must be JSON, and of this shape if `force`
+    force: bool = True
 
-    def headers(self, key: str) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"} if key else {}
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What a request's placeholders can name: the row, its input's keys, `prompt` and `messages`."""
+        asked = {} if self.question is None else {"prompt": self.question, "messages": self.messages}
+        own = self.input if isinstance(self.input, dict) else {}
+        return self.row | asked | own if self.prompted else asked | self.row | own
 
-    @abstractmethod
-    def request(self, messages: Messages, schema: object | None, *, force: bool) -> dict[str, Any]:
-        """The body. With a `schema` it asks for JSON: of that very shape if `force`, else of any."""
+    @property
+    def messages(self) -> Messages:
+        question = self.needed()
+        return question if isinstance(question, list) else [{"role": "user", "content": question}]
 
-    @abstractmethod
-    def read(self, reply: dict[str, Any]) -> Answer:
-        """Read a successful reply. One of another shape may raise LookupError, TypeError or AttributeError."""
+    def needed(self) -> str | Messages:
+        return required(self.row, self.input_field) if self.question is None else self.question
+
+
+class Request(NamedTuple):
+    body: bytes
+    method: str = "POST"
+    url: str | None = None  # the path and query, where they vary
+    headers: tuple[tuple[str, str], ...] = ()
+    shown: str | None = None  # stands for the question, where the request was made from the row's fields
+
+
+class Link(NamedTuple):
+    """What a connection is made with."""
+
+    network: "Network"
+    secrets: Secrets
+    folder: Path  # the pipeline's
+
+
+class Connection:
+    async def open(self) -> None:
+        """Called before each request, outside its measured latency."""
+
+    async def send(self, request: Request) -> Answer:
+        """The answer, or raise a `Fault` that says whether to try again."""
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        pass
+
+
+class Target(Settings):
+    """Subclass it with `kind="name"` to register an adapter."""
+
+    judges: ClassVar[bool] = False  # whether it can sit as a judge
+    most_at_once: ClassVar[int] = 256  # where no concurrency is declared
+    free: ClassVar[bool] = False
+
+    adapter: str
+    model: Name | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    limits: Limits = Field(default_factory=Limits)
+    outage_seconds: Annotated[float, Field(ge=0)] = 120
+    price: Price | None = None
+
+    def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if kind:
+            ADAPTERS.add(kind, cls, cls.__module__)
+
+    @field_validator("params")
+    @classmethod
+    def _usable_params(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if "timeout" in params and not (is_number(params["timeout"]) and params["timeout"] > 0):
+            raise Invalid("must be a number of seconds above 0.", "timeout")
+        return refuse_secrets(params, in_body=True)  # type: ignore[no-any-return]
+
+    @property
+    def timeout(self) -> float:
+        return float(self.params.get("timeout", 120))
+
+    def read_files(self, source: Source) -> None:
+        """Load what the settings name, or raise ValueError."""
+
+    def identity(self) -> tuple[str | None, ...]:
+        """Targets with the same identity share their limits."""
+        return self.adapter, self.model
+
+    def secret_names(self) -> list[str]:
+        return []
+
+    def program(self) -> str | None:
+        """The command or callable that it runs on Jurat's own machine, if any."""
+        return None
+
+    def list_price(self) -> Price | None:
+        return None
+
+    def reports_cost(self) -> bool:
+        """Whether each answer comes with its own cost."""
+        return bool(getattr(getattr(self, "extract", None), "cost_usd", None))
+
+    def expected_output(self) -> int | None:
+        """The most tokens that an answer may have, if the settings say."""
+        return None
+
+    def check(self, ask: Ask) -> Request | None:
+        """Raise ValueError if a case cannot be sent. It is called for every row, before any call."""
+        return self.request(ask, dict.fromkeys(self.secret_names(), "secret"))
+
+    def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
+        raise NotImplementedError
+
+    def connect(self, link: Link) -> Connection:
+        raise NotImplementedError

@@ -1,37 +1,27 @@
 """OpenAI's Chat Completions, and the many servers that speak it."""
 
-from contextlib import suppress
 from typing import Any
 
-from jurat import jsonio
-from jurat.adapters.base import Provider
-from jurat.adapters.reasoning import set_reasoning_apart
-from jurat.results import Answer, Messages, Outcome, Usage
+from jurat.adapters.chat import Chat
+from jurat.adapters.replies import parts, read_tool_call, read_usage
+from jurat.jsonio import as_text
+from jurat.results import Answer, Messages
 
-_CUT_SHORT = "the reply was cut off at the token limit; raise `max_tokens` (or `max_completion_tokens`) in `params`"
-_UNFINISHED: dict[str, tuple[Outcome, str]] = {
-    "length": ("truncated", _CUT_SHORT),
-    "max_tokens": ("truncated", _CUT_SHORT),
-    "model_length": ("truncated", "the reply was cut off at the end of the model's context"),
-    **dict.fromkeys(
-        ("content_filter", "safety", "recitation", "prohibited_content", "guardrail_intervened"),
-        ("filtered", "the provider's content filter stopped the reply"),
-    ),
-    "error": ("error", "the provider failed while it wrote the reply"),
-    "abort": ("error", "the server aborted the reply"),
-    "insufficient_system_resource": ("error", "the server aborted the reply"),
-}
+_TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
 
 
-class OpenAICompat(Provider):
+class OpenAICompat(Chat, kind="openai_compat"):
     home = "https://api.openai.com/v1"
     home_key_env = "OPENAI_API_KEY"
+    vendor = "openai"
     path = "/chat/completions"
 
-    def request(self, messages: Messages, schema: object | None, *, force: bool) -> dict[str, Any]:
-        if self.system:
-            messages = [{"role": "system", "content": self.system}, *messages]
-        body = {"model": self.model, "messages": messages, **self.params}
+    def body(self, messages: Messages, schema: object, *, force: bool) -> dict[str, Any]:
+        body = {"model": self.model, "messages": self.with_system(messages), **self.sent}
+        if self.tools:
+            body["tools"] = [{"type": "function", "function": tool.model_dump()} for tool in self.tools]
+        if body.get("stream"):
+            body.setdefault("stream_options", {"include_usage": True})  # or its cost could not be known
         if schema is not None and force:
             shape = {"name": "verdict", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
@@ -41,46 +31,40 @@ class OpenAICompat(Provider):
 
     def read(self, reply: dict[str, Any]) -> Answer:
         choice = reply["choices"][0]
-        message, model = choice["message"], reply.get("model")
-        answer = Answer(
-            _text(message.get("content")),
-            reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
-            usage=_usage(reply.get("usage")),
-            model=model if isinstance(model, str) else None,
-        )
+        message = choice["message"]
+        content = message.get("content")
+        reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
+        answer = Answer(_text(content), reasoning=reasoning, usage=read_usage(reply.get("usage")))
         if calls := message.get("tool_calls"):
-            answer.tool_calls = [_tool_call(call) for call in calls]
-        if refusal := _text(message.get("refusal")) or _parts(message.get("content"), "refusal"):
+            answer.tool_calls = [read_tool_call(call) for call in calls]
+        if refusal := _text(message.get("refusal")) or parts(content, "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
-        finish = (choice.get("finish_reason") or "").lower()
-        if finish in _UNFINISHED:
-            answer.outcome, answer.error = _UNFINISHED[finish]
-        elif not finish and not answer.text and not answer.tool_calls:
-            answer.outcome, answer.error = "error", "the reply has neither text nor a finish reason"
-        return set_reasoning_apart(answer)
+        return self.ended(answer, choice.get("finish_reason"))
+
+    def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
+        choices = [choice for event in events for choice in event.get("choices") or ()]
+        deltas = [choice.get("delta") or {} for choice in choices]
+        finish = next((choice["finish_reason"] for choice in choices if choice.get("finish_reason")), None)
+        message: dict[str, Any] = {
+            key: "".join([_text(each.get(key)) or "" for each in deltas]) or None for key in _TEXTS
+        }
+        calls: dict[Any, dict[str, Any]] = {}
+        for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
+            call = calls.setdefault(
+                piece.get("index", len(calls)), {"id": piece.get("id"), "name": "", "arguments": ""}
+            )
+            for key in ("name", "arguments"):
+                call[key] += (piece.get("function") or {}).get(key) or ""
+        latest = {key: event[key] for event in events for key in ("model", "usage") if event.get(key)}
+        whole = {"message": message | {"tool_calls": list(calls.values())}, "finish_reason": finish}
+        return latest | {"choices": [whole]} if finish else None
+
+    def has_token(self, event: dict[str, Any]) -> bool:
+        deltas = [choice.get("delta") or {} for choice in event.get("choices") or ()]
+        return any(delta.get(key) for delta in deltas for key in (*_TEXTS, "tool_calls"))
 
 
 def _text(content: Any) -> str | None:
     if isinstance(content, list):
-        return _parts(content, "text")
-    return None if content is None else jsonio.as_text(content)
-
-
-def _parts(content: Any, kind: str) -> str:
-    return "".join(part[kind] for part in content if part.get("type") == kind) if isinstance(content, list) else ""
-
-
-def _usage(usage: Any) -> Usage | None:
-    if not isinstance(usage, dict):
-        return None
-    sent, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    return Usage(sent if type(sent) is int else None, written if type(written) is int else None)
-
-
-def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
-    function = call.get("function") or {}
-    arguments = function.get("arguments")
-    if isinstance(arguments, str):
-        with suppress(ValueError):  # arguments that are not JSON stay as the model wrote them
-            arguments = jsonio.loads(arguments or "{}", strict=True)
-    return {"id": call.get("id"), "name": function.get("name"), "input": arguments}
+        return parts(content, "text")
+    return None if content is None else as_text(content)

@@ -1,18 +1,42 @@
 """Answers that are already in the row."""
 
-from typing import Any
+from typing import Any, Self
 
+from pydantic import model_validator
+
+from jurat.adapters.base import Ask, Target
 from jurat.adapters.reasoning import set_reasoning_apart
+from jurat.adapters.replies import measurement, read_tool_call, read_usage
 from jurat.fields import lookup
-from jurat.jsonio import as_text, is_number
+from jurat.jsonio import as_text
 from jurat.results import Answer, failed
+from jurat.spec.validation import Filled, Invalid
 
 
-def recorded_answer(row: dict[str, Any], field: str) -> Answer:
-    value = lookup(row, field)
-    if value is None:
-        return failed(f'no answer was recorded: "{field}" is null')
-    parent, dot, _ = field.rpartition(".")
-    latency = lookup(row, f"{parent}{dot}latency_ms", None)
-    measured = is_number(latency) and 0 <= latency < 1e15
-    return set_reasoning_apart(Answer(as_text(value), latency_ms=latency if measured else None))
+class Recorded(Target, kind="recorded"):
+    free = True
+
+    field: Filled = "agent_output"
+
+    @model_validator(mode="after")
+    def _makes_no_calls(self) -> Self:
+        if unused := self.model_fields_set - {"adapter", "field", "model"}:
+            raise Invalid("the recorded adapter has no use for this. Remove it.", min(unused))
+        return self
+
+    def check(self, ask: Ask) -> None:
+        lookup(ask.row, self.field)
+
+    def answer(self, row: dict[str, Any]) -> Answer:
+        """The answer, with the measurements and tool calls that stand beside it."""
+        value = lookup(row, self.field)
+        if value is None:
+            return failed(f'no answer was recorded: "{self.field}" is null')
+        parent = self.field.rpartition(".")[0]
+        beside = lookup(row, parent, None) if parent else row
+        beside = beside if isinstance(beside, dict) else {}
+        answer = Answer(as_text(value), usage=read_usage(beside.get("usage")))
+        answer.latency_ms, answer.cost_usd = measurement(beside.get("latency_ms")), measurement(beside.get("cost_usd"))
+        if calls := beside.get("tool_calls"):
+            answer.tool_calls = [read_tool_call(call) for call in (calls if isinstance(calls, list) else [calls])]
+        return set_reasoning_apart(answer)

@@ -1,139 +1,198 @@
-"""Asking one model, for one run: the permit, the call, and what follows a fault."""
+"""Asking one target or judge, for one run: the cache, the budget, the permit, the call, and what follows a fault."""
 
 import asyncio
 import math
-import os
 import random
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import Path
 from time import monotonic
+from typing import Protocol
 
 from jurat import jsonio
-from jurat.adapters import PROVIDERS
+from jurat.adapters.base import Ask, Link, Request, Target
 from jurat.calls.activity import activity
-from jurat.calls.faults import Fault, Halted, Kind, classify
+from jurat.calls.faults import Fault, Halted, Kind
 from jurat.calls.health import Health
 from jurat.calls.network import Network
-from jurat.errors import quote
-from jurat.results import Answer, Messages, failed
-from jurat.spec.endpoints import Model
+from jurat.calls.secrets import Secrets
+from jurat.cost.budget import Budget
+from jurat.cost.prices import Price
+from jurat.results import Answer, Spend, failed
 
-DEFAULT_TIMEOUT = 120
 TRIES = 7
 # How many of a call's tries each kind of fault uses up.
 _COST = {Kind.PASSING: 1.0, Kind.UNREACHABLE: 1.0, Kind.THROTTLED: 1.0, Kind.TIMEOUT: TRIES / 2.5}
-_REAL_KEY = 20  # a shorter one may be a word that answers use too, such as "not-needed"
+
+
+class Cache(Protocol):
+    async def get(self, key: str) -> Answer | None: ...
+
+    def put(self, key: str, answer: Answer) -> None: ...
+
+
+@dataclass
+class Terms:
+    """What holds for all of a run's calls."""
+
+    prices: dict[str, Price | None] = field(default_factory=dict)  # by the endpoint's label
+    folder: Path = field(default_factory=Path)
+    budget: Budget | None = None
+    cache: Cache | None = None
+    resumed: bool = False
+    replay: bool = False  # the answers are stored, and no target is called
+    tries: int = TRIES
 
 
 class Endpoint:
-    def __init__(self, spec: Model, network: Network, *, resumed: bool) -> None:
-        provider = PROVIDERS[spec.adapter](str(spec.model), spec.endpoint, spec.key_env, spec.params)
-        key = os.environ.get(provider.key_env, "").strip() if provider.key_env else ""
-        self._provider = provider
-        self._key = key.encode(errors="replace")
-        self._route = network.route(provider.url, provider.headers(key), spec.params.get("timeout", DEFAULT_TIMEOUT))
-        self._throttle = network.join((provider.url, provider.key_env, provider.model), self, spec.limits)
-        self.health = Health(spec.outage_seconds, lambda: self._throttle.dismiss(self), resumed=resumed)
-        if provider.key_env and not (key and key.isascii() and key.isprintable()):
-            fault = "holds characters that no key has" if key else "is not set"
-            self.health.halt(f"the variable {provider.key_env} {fault}. Set it where the run executes")
+    def __init__(self, spec: Target, price: Price | None, network: Network, terms: Terms) -> None:
+        self._spec = spec
+        self._price = price
+        self._terms = terms
+        self._timeout = spec.timeout
+        self._secrets = Secrets(spec.secret_names())
+        self._connection = spec.connect(Link(network, self._secrets, terms.folder))
+        self._throttle = network.join(spec, self)
         self._forces_schemas: bool | None = None
+        self.health = Health(spec.outage_seconds, lambda: self._throttle.dismiss(self), resumed=terms.resumed)
+        if problem := self._secrets.problem():
+            self.health.halt(problem)
 
-    async def ask(self, messages: Messages, schema: object | None = None, *, fresh: bool = True) -> Answer:
-        """The model's answer, or a failed one with the cause. Raises Halted if a person is needed.
+    async def close(self) -> None:
+        await self._connection.close()
 
+    async def ask(
+        self,
+        ask: Ask,
+        spend: Spend,
+        draw: object = None,
+        *,
+        fresh: bool = True,
+        usable: Callable[[Answer], bool] | None = None,
+    ) -> Answer:
+        """The answer, or a failed one with the cause. Raises Halted if a person is needed.
+
+        `draw` tells repeats of one request apart in the cache, and only a `usable` answer is kept there.
         A request is not `fresh` if it failed before the run was resumed.
         """
-        force = self._forces_schemas is not False
+        if (cache := self._terms.cache) is None:
+            return await self._ask(ask, spend, fresh)
+        key = self._cache_key(ask, draw)
+        if (answer := await cache.get(key)) and (usable is None or usable(answer)):
+            answer.cached = True
+            spend.cache_hits += 1
+            return answer
+        answer = await self._ask(ask, spend, fresh)
+        if not answer.error and (usable is None or usable(answer)):
+            cache.put(key, answer)
+        return answer
+
+    def _cache_key(self, ask: Ask, draw: object) -> str:
+        settings = self._spec.model_dump(exclude={"limits", "outage_seconds", "price"})
+        place = str(self._terms.folder) if self._spec.program() else None
+        request = self._spec.request(ask, self._secrets)
+        return sha256(jsonio.dumps([settings, self._spec.identity(), place, request, draw])).hexdigest()
+
+    async def _ask(self, ask: Ask, spend: Spend, fresh: bool) -> Answer:
         health, spent, tries, successes = self.health, 0.0, 0, self.health.successes
+        has_turn = False
+        if ask.schema is not None and self._forces_schemas is False:
+            ask = replace(ask, force=False)
         while True:
-            body = jsonio.dumps(self._provider.request(messages, schema, force=force))
-            await self._permit(len(body) // 4, tries)
-            if schema is not None and force and self._forces_schemas is False:  # found out during the wait
-                force = False
-                body = jsonio.dumps(self._provider.request(messages, schema, force=force))
-            sent = monotonic()
-            try:
-                answer = await self._call(body, sent)
-            except Fault as caught:
-                fault = caught
-            else:
-                if schema is not None and self._forces_schemas is None:
-                    self._forces_schemas = force
-                return answer
-            finally:
-                self._throttle.release()
-            if schema is not None and force and fault.bad_request and not self._forces_schemas:
-                force = False  # some servers know only plain JSON mode
-                health.pass_turn()
+            request = self._spec.request(ask, self._secrets)
+            outcome, sent = await self._try(request, ask, spend, tries, has_turn)
+            has_turn = False
+            if isinstance(outcome, Answer):
+                if ask.schema is not None and self._forces_schemas is None:
+                    self._forces_schemas = ask.force
+                return outcome
+            if ask.schema is not None and ask.force and outcome.status in (400, 422) and not self._forces_schemas:
+                ask = replace(ask, force=False)  # some servers know only plain JSON mode
+                has_turn = health.state == "new"
                 continue
-            health.failed(fault, sent, hash(body), fresh=fresh and tries == 0)
+            self._note(outcome, sent, hash(request), fresh=fresh and tries == 0)
             tries += 1
             if health.state == "halted":
                 continue
-            if fault.kind not in _COST:
-                return failed(str(fault))
+            if outcome.kind not in _COST:
+                return failed(str(outcome))
             if health.state != "down":  # an outage is nobody's fault, and is timed as a whole
-                only_busy = fault.kind is Kind.THROTTLED and health.successes > successes
-                spent += _COST[fault.kind] * (0.2 if only_busy else 1)
-            if spent >= TRIES:
-                return failed(f"{fault}; gave up after {tries} tries")
+                only_busy = outcome.kind is Kind.THROTTLED and health.successes > successes
+                spent += _COST[outcome.kind] * (0.2 if only_busy else 1)
+            if spent >= self._terms.tries:
+                return failed(f"{outcome}; gave up after {tries} tries" if tries > 1 else str(outcome))
             successes = health.successes
-            await asyncio.sleep(fault.wait + _back_off(fault, spent))
+            await asyncio.sleep(outcome.wait + _back_off(outcome, spent))
 
-    async def _permit(self, tokens: int, tries: int) -> None:
+    def _note(self, fault: Fault, sent: float, request: int, *, fresh: bool) -> None:
+        if fault.kind is Kind.THROTTLED:
+            self._throttle.refused(sent, fault.wait, fresh=fresh)
+        elif fault.kind is Kind.TIMEOUT:
+            self._throttle.overloaded(sent)
+        self.health.failed(fault, sent, request, fresh=fresh)
+
+    async def _try(
+        self, request: Request, ask: Ask, spend: Spend, tries: int, has_turn: bool
+    ) -> tuple[Answer | Fault, float]:
+        """One call, and when it was sent."""
+        reserved = await self._permit(len(request.body) // 4, tries, has_turn)
+        sent, cost = monotonic(), None
+        try:
+            if ask.schema is not None and ask.force and self._forces_schemas is False:  # found out during the wait
+                raise Fault(Kind.REJECTED, "no schemas", status=400)
+            with activity.get():
+                async with asyncio.timeout(self._timeout):
+                    await self._connection.open()
+                    sent = monotonic()
+                    answer = await self._connection.send(request)
+            cost = self._account(answer, request, sent, spend)
+        except Fault as fault:
+            return fault.with_traceback(None), sent
+        except TimeoutError:
+            return Fault(Kind.TIMEOUT, f"timed out after {self._timeout:g} s (`timeout` in `params`)"), sent
+        else:
+            return answer, sent
+        finally:
+            self._throttle.release()
+            if self._terms.budget:
+                self._terms.budget.settle(self, reserved, cost)
+
+    async def _permit(self, tokens: int, tries: int, has_turn: bool) -> float:
+        """Wait until a call may start. Gives what the budget set aside for it."""
+        budget = self._terms.budget
         while True:
-            if self.health.state != "up":
+            if self.health.state != "up" and not has_turn:
                 await self.health.take_turn()
+            has_turn = False
             if self.health.state == "halted":
                 raise Halted(self.health.reason, tried=tries > 0)
-            if await self._throttle.acquire(self, tokens, retry=tries > 0):
-                if not activity.get().closed:
-                    return
+            if not await self._throttle.acquire(self, tokens, retry=tries > 0):
+                continue
+            if activity.get().closed:
                 self._throttle.release()
                 await asyncio.Future()  # until it is cancelled
+            if budget is None:
+                return 0
+            if (reserved := budget.reserve(self)) is not None:
+                return reserved
+            self._throttle.release()  # other runs share it
+            await budget.wait(self)
 
-    async def _call(self, body: bytes, sent: float) -> Answer:
-        try:
-            with activity.get():
-                status, headers, data = await self._route.post(body)
-            seconds = monotonic() - sent
-            answer = self._read(status, headers, data)
-        except Fault as fault:
-            if fault.kind in (Kind.THROTTLED, Kind.TIMEOUT):
-                self._throttle.overloaded(sent, min(fault.wait, 60))
-            raise
-        answer.latency_ms = round(seconds * 1000, 1)
-        usage = answer.usage
-        used = (usage.input_tokens or 0) + (usage.output_tokens or 0) if usage else 0
-        self._throttle.succeeded(seconds, used - len(body) // 4 if used else 0)
+    def _account(self, answer: Answer, request: Request, sent: float, spend: Spend) -> float | None:
+        seconds = monotonic() - sent
+        if answer.latency_ms is None:
+            answer.latency_ms = round(seconds * 1000, 1)
+        if answer.cost_usd is None and self._price:
+            answer.cost_usd = self._price.cost(answer.usage)
+        used = spend.add(answer)
+        self._throttle.succeeded(seconds, used - len(request.body) // 4 if used else 0)
         self.health.succeeded(sent)
-        return answer
-
-    def _read(self, status: int, headers: Mapping[str, str], data: bytes) -> Answer:
-        if len(self._key) >= _REAL_KEY:
-            data = data.replace(self._key, b"[key]")
-        try:
-            reply = jsonio.loads(data)
-        except ValueError:
-            reply = data[:4000].decode(errors="replace")
-        is_error = status >= 300 or (isinstance(reply, dict) and reply.get("error"))
-        if not is_error:
-            with suppress(LookupError, TypeError, AttributeError):
-                return self._provider.read(reply)
-        reply = _scrubbed(reply, self._key.decode())
-        if is_error:
-            raise classify(status, headers, reply, answered=self.health.answered)
-        raise Fault(Kind.REJECTED, f"the reply is not a model's answer: {quote(jsonio.as_text(reply))}")
-
-
-def _scrubbed(value: object, key: str) -> object:
-    """An error's body without the key, which some providers echo."""
-    if isinstance(value, dict):
-        return {name: _scrubbed(item, key) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(item, key) for item in value]
-    return value.replace(key, "[key]") if isinstance(value, str) and len(key) > 3 else value
+        if self._terms.budget and answer.cost_usd is None:
+            self.health.halt(
+                "a reply gave no usage, so its cost cannot be held to the cap. Give it a `price` for each `call`"
+            )
+        return answer.cost_usd
 
 
 def _back_off(fault: Fault, spent: float) -> float:

@@ -12,6 +12,7 @@ from typing import Any
 from jurat.errors import clip
 from jurat.jsonio import as_text
 
+MAX_REPLY = 16 * 2**20
 _SPENT_CODE = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_|billing_error")
 _SPENT_MESSAGE = ("You have reached your specified", "Your credit balance is too low")
 _BAD_SETTING = re.compile(r"model_not_found|invalid_api_key|(unsupported|unknown)_(parameter|value)|^API key not valid")
@@ -30,17 +31,18 @@ class Kind(Enum):
     THROTTLED = auto()  # try again, more slowly
     UNREACHABLE = auto()  # an outage, or a wrong URL if the endpoint has never answered
     REJECTED = auto()  # this row's fault, unless every row gets the same
-    DENIED = auto()  # reads like a wrong key or model, but the endpoint has worked; fatal once many rows get it
+    DENIED = auto()  # a wrong key or model, unless the endpoint has worked and few rows get it
     BAD_ROW = auto()  # this row's fault
     FATAL = auto()  # needs a person
 
 
 class Fault(Exception):
-    def __init__(self, kind: Kind, message: str, wait: float = 0, *, bad_request: bool = False) -> None:
-        super().__init__(message)
+    def __init__(self, kind: Kind, message: str, wait: float = 0, *, status: int = 0, advice: str = "") -> None:
+        super().__init__(f"{message}. {advice}" if advice else message)
+        self.said = message
         self.kind = kind
         self.wait = wait
-        self.bad_request = bad_request
+        self.status = status
 
 
 class Halted(Exception):
@@ -51,8 +53,12 @@ class Halted(Exception):
         self.tried = tried
 
 
-def classify(status: int, headers: Mapping[str, str], body: Any, *, answered: bool) -> Fault:
-    """Read an error reply. `answered` says whether this endpoint has ever worked in the run."""
+def too_large() -> Fault:
+    return Fault(Kind.BAD_ROW, f"the reply is larger than {MAX_REPLY >> 20} MiB")
+
+
+def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault:
+    """Read an error reply."""
     error = _error_in(body)
     if status < 300:  # an error inside a 200 may carry the status that it should have had
         code = error.get("code") if isinstance(error, dict) else None
@@ -71,10 +77,9 @@ def classify(status: int, headers: Mapping[str, str], body: Any, *, answered: bo
     if status not in _WRONG_SETTING and (status == 413 or _ABOUT_THE_ROW.search(f"{said} {labels}")):
         return Fault(Kind.BAD_ROW, message)
     if status in _WRONG_SETTING or status == 403 or _BAD_SETTING.search(labels):
-        kind = Kind.DENIED if answered and status != 401 else Kind.FATAL
         advice = _ADVICE.get(status, "Check `model`, `endpoint` and `params`")
-        return Fault(kind, f"{message}. {advice}", bad_request=status in (400, 422))
-    return Fault(Kind.REJECTED, message, bad_request=status in (400, 422))
+        return Fault(Kind.FATAL if status == 401 else Kind.DENIED, message, status=status, advice=advice)
+    return Fault(Kind.REJECTED, message, status=status)
 
 
 def _codes(error: Any) -> str:

@@ -66,10 +66,6 @@ class Health:
             self._waiting.append(turn := asyncio.get_running_loop().create_future())
             await turn
 
-    def pass_turn(self) -> None:
-        if self.state == "new":
-            self._let_one_try()
-
     def succeeded(self, sent: float) -> None:
         self.answered = True
         self.successes += 1
@@ -81,8 +77,9 @@ class Health:
 
     def failed(self, fault: Fault, sent: float, request: int, *, fresh: bool) -> None:
         """`request` tells one request from another. It is `fresh` unless it has failed before."""
-        self.pass_turn()
-        if fault.kind is Kind.FATAL:
+        if self.state == "new":
+            self._let_one_try()
+        if fault.kind is Kind.FATAL or (fault.kind is Kind.DENIED and not self.answered):
             self.halt(str(fault))
         elif fault.kind is Kind.UNREACHABLE and not self.answered:
             self.halt(f"{fault}. Check `endpoint`, and that the server is running")
@@ -109,7 +106,7 @@ class Health:
         gist = re.sub(r"\S*\d\S*", "", str(fault))  # without request ids
         self._rejected = {gist: self._rejected.get(gist, set()) | {request}}
         if len(self._rejected[gist]) >= _SAME_REJECTIONS:
-            advice = "" if fault.kind is Kind.DENIED else ". Check `model`, `endpoint` and `params`"
+            advice = "" if fault.kind is Kind.DENIED else ". Check its settings"
             self.halt(f"every call is rejected: {fault}{advice}")
 
     def _go_down(self, reason: str) -> None:

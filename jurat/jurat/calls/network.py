@@ -1,58 +1,98 @@
 """What all runs on one event loop share: its connections, its pace, and a throttle for each model."""
 
+import asyncio
+import logging
 from collections.abc import Collection, Hashable
+from contextlib import suppress
+from functools import cached_property
+from hashlib import sha256
+from time import monotonic
 from typing import TYPE_CHECKING
 
+from jurat import jsonio
+from jurat.adapters.base import Target
+from jurat.calls.descriptors import socket_budget
 from jurat.calls.pacer import Pacer
+from jurat.calls.secrets import Secrets
+from jurat.calls.sharing import LocalPools, Pools
 from jurat.calls.throttle import Throttle
-from jurat.spec.endpoints import Limits
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
 
     from jurat.calls.http import Route
 
+log = logging.getLogger(__name__)
+
+_REPORT_EVERY = 0.1
+_AT_MOST_EVERY = 0.02
+_WHEN_IDLE = 1.0
+
 
 class Network:
-    def __init__(self) -> None:
+    def __init__(self, pools: Pools | None = None) -> None:
+        """`pools` shares the limits with other workers."""
         self.pacer = Pacer()
-        self._throttles: dict[Hashable, Throttle] = {}
+        self._pools = pools or LocalPools()
+        self._throttles: dict[str, Throttle] = {}
         self._session: ClientSession | None = None
-        self._sockets = self._each = 1
-        self._workers = 1
+        self._needed = asyncio.Event()
+        self._reporting: asyncio.Task[None] | None = None
 
-    def route(self, url: str, headers: dict[str, str], timeout: float) -> "Route":
+    def route(self, url: str, headers: dict[str, str], secrets: Secrets) -> "Route":
         from jurat.calls import http  # a run of recorded answers never needs it
 
-        if self._session is None:
-            self._sockets = http.socket_budget()
-            self._session = http.open_session(self._sockets)
-        return http.Route(self._session, url, headers, timeout)
+        self._session = self._session or http.open_session(self._sockets)
+        return http.Route(self._session, url, headers, secrets)
 
-    def join(self, model: Hashable, user: Hashable, limits: Limits) -> Throttle:
-        throttle = self._throttles.setdefault(model, Throttle())
-        throttle.users[user] = limits
-        self._share_out(throttle)
-        return throttle
+    def join(self, spec: Target, user: Hashable) -> Throttle:
+        model = sha256(jsonio.dumps(spec.identity())).hexdigest()[:32]
+        if model not in self._throttles:
+            self._throttles[model] = Throttle(spec.most_at_once, self._needed.set)
+        self._throttles[model].users[user] = spec.limits
+        self._throttles[model].reported_at = 0
+        self._needed.set()
+        if self._reporting is None or self._reporting.done():
+            self._reporting = asyncio.create_task(self._keep_reporting())
+        return self._throttles[model]
 
     def leave(self, users: Collection[Hashable]) -> None:
         for throttle in self._throttles.values():
             throttle.users = {user: limits for user, limits in throttle.users.items() if user not in users}
-        self._throttles = {model: throttle for model, throttle in self._throttles.items() if throttle.users}
-        self._share_out()
-
-    def divide_among(self, workers: int) -> None:
-        """Each worker takes an equal part of every declared limit."""
-        if workers != self._workers:
-            self._workers = workers
-            self._share_out()
+        self._needed.set()
 
     async def close(self) -> None:
+        if self._reporting:
+            await asyncio.wait([self._reporting], timeout=0.5)  # for its last report, which frees the permits
+            self._reporting.cancel()
+        await self._pools.close()
         if self._session:
             await self._session.close()
 
-    def _share_out(self, changed: Throttle | None = None) -> None:
-        each = self._sockets // max(1, len(self._throttles))
-        for throttle in [changed] if changed and each == self._each else self._throttles.values():
-            throttle.configure(self._workers, each)
-        self._each = each
+    @cached_property
+    def _sockets(self) -> int:
+        return socket_budget()
+
+    async def _keep_reporting(self) -> None:
+        while self._throttles:
+            self._needed.clear()
+            try:
+                await self._report()
+            except Exception:
+                log.exception("Permits could not be renewed")
+            if self._throttles:
+                await asyncio.sleep(_AT_MOST_EVERY)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._needed.wait(), _REPORT_EVERY - _AT_MOST_EVERY)
+
+    async def _report(self) -> None:
+        stale, reports = monotonic() - _WHEN_IDLE, {}
+        for model, throttle in self._throttles.items():
+            throttle.sockets = max(1, self._sockets // len(self._throttles))
+            if throttle.active or not throttle.users or throttle.reported_at < stale:
+                reports[model] = throttle.report()
+        for model, grant in (await self._pools.settle(reports)).items() if reports else ():
+            if not reports[model].leaving:
+                self._throttles[model].receive(grant)
+            elif not self._throttles[model].users:
+                del self._throttles[model]

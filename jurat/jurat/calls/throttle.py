@@ -1,4 +1,4 @@
-"""How many calls an endpoint, key and model may have in flight, and how fast they may start."""
+"""One process's permits for one endpoint, key and model. They come in blocks, from the model's pool."""
 
 import asyncio
 from collections import deque
@@ -6,48 +6,47 @@ from collections.abc import Callable, Hashable
 from math import inf
 from time import monotonic
 
-from jurat.spec.endpoints import Limits
+from jurat.calls.limits import Limits
+from jurat.calls.sharing import Declared, Grant, Report
 
 ADAPTIVE_START = 8
-ADAPTIVE_MOST = 256
-_CATCH_UP = 0.05  # seconds of unused rate that may be spent at once, since timers fire late
+# Even a declared concurrency is reached in steps, so that an unknown rate limit refuses few calls.
+_OPENING, _DOUBLES_EVERY = 24, 0.12
+_USUAL_HOLD = 0.25
 
 
 class Throttle:
-    """Shared by all runs in a process. They take turns, and the lowest declared limit holds."""
+    """Shared by all runs in the process, which take turns."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int, on_need: Callable[[], None]) -> None:
         self.users: dict[Hashable, Limits] = {}
+        self.sockets = 1
+        self._most = most
+        self._on_need = on_need
         self._waiting: dict[Hashable, deque[tuple[asyncio.Future[bool], int]]] = {}
-        self._in_flight = 0
-        self._declared = False
-        self._ceiling = self._window = 0.0
-        self._per_request = self._per_token = 0.0  # seconds of the rate limit that each one uses
-        self._next_request = self._next_token = self._held_until = 0.0
-        self._timer: asyncio.TimerHandle | None = None
-        self._cut_at = 0.0
-        self._latency = 0.0
-        self._best_latency = inf
+        self._in_flight = self._busiest = 0
+        self._grant = Grant()
+        self._room = 0.0  # the calls that may be in flight, all things considered
+        self._window = float(ADAPTIVE_START)
+        self._opening = float(_OPENING)
+        self._held_until = self._cut_at = 0.0
+        self._latency, self._best_latency = 0.0, inf
+        self._started = self._refused = 0
+        self._tokens = self._prompt_tokens = self._extra_tokens = self._hold = 0.0
+        self.reported_at = 0.0
 
-    def configure(self, workers: int, sockets: int) -> None:
-        """Take this process's part of the limits, within the connections that it can spare."""
-
-        def lowest(pick: Callable[[Limits], float | None]) -> float:
-            return min(filter(None, map(pick, self.users.values())), default=inf)
-
-        declared = lowest(lambda limits: limits.concurrency)
-        self._declared = declared < inf
-        ceiling = max(1, min(declared // workers if self._declared else ADAPTIVE_MOST, sockets))
-        opening = ceiling if self._declared and not self._cut_at else self._window or ADAPTIVE_START
-        self._ceiling, self._window = ceiling, min(opening, ceiling)
-        self._per_request = 60 * workers / lowest(lambda limits: limits.requests_per_minute)
-        self._per_token = 60 * workers / lowest(lambda limits: limits.tokens_per_minute)
-        self._admit()
+    @property
+    def active(self) -> bool:
+        return bool(self._in_flight or self._waiting or self._started or self._grant.concurrency or self._hold)
 
     async def acquire(self, user: Hashable, tokens: int, *, retry: bool) -> bool:
         """Wait for a permit. False means that `dismiss` ended the wait without one."""
-        if not self._waiting and self._take(tokens):
-            return True
+        if not self._waiting:
+            if self._take(tokens):
+                return True
+            self._prompt_tokens = tokens
+            if self._grant.concurrency == 0 or self._grant.starts == 0:
+                self._on_need()
         granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         line = self._waiting.setdefault(user, deque())
         (line.appendleft if retry else line.append)((granted, tokens))
@@ -69,42 +68,92 @@ class Throttle:
                 granted.set_result(False)
 
     def succeeded(self, seconds: float, extra_tokens: int) -> None:
-        """Settle the token estimate, and widen the window while the server keeps up."""
-        self._next_token += extra_tokens * self._per_token
+        """Correct the estimate of tokens, and widen the window while the server keeps up."""
+        self._tokens += extra_tokens - self._extra_tokens
+        self._extra_tokens += (extra_tokens - self._extra_tokens) * (0.05 if self._latency else 1)
         self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
         # The best drifts up, or a lucky start would hold the window shut for good.
         self._best_latency = min(self._best_latency * 1.001, self._latency)
         if self._waiting and self._in_flight + 1 >= int(self._window):
-            if self._declared or self._latency < 2 * self._best_latency + 0.05:
-                self._window = min(self._ceiling, self._window + (1 / self._window if self._cut_at else 1))
+            if self._grant.concurrency is not None or self._latency < 2 * self._best_latency + 0.05:
+                self._window += 1 if monotonic() - self._cut_at > 30 else 1 / self._window
             elif self._window > ADAPTIVE_START:
                 self._window -= 0.25  # the server is only queueing what it is sent
+            self._size_room()
 
-    def overloaded(self, sent: float, wait: float) -> None:
-        """Hold all calls for `wait`, and halve the window once for the calls that were out together."""
-        now = monotonic()
-        self._held_until = max(self._held_until, now + wait)
+    def refused(self, sent: float, wait: float, *, fresh: bool) -> None:
+        """A 429. One that names no wait may be about calls in flight rather than their rate."""
+        self._refused += 1
+        if fresh or wait:
+            self._hold = max(self._hold, min(wait or _USUAL_HOLD, 60))
+            self._held_until = max(self._held_until, monotonic() + self._hold)
+            self._on_need()
+        if fresh and not wait:
+            self.overloaded(sent)
+
+    def overloaded(self, sent: float) -> None:
+        """Halve the window, once for all the calls that were out together."""
         if sent > self._cut_at:
-            self._cut_at = now
-            self._window = max(1, self._window / 2)
+            self._cut_at = monotonic()
+            self._window = max(1, min(self._room, self._busiest + 1) / 2)
+            self._size_room()
+
+    def report(self) -> Report:
+        """Give back what is unused. Until `receive`, only calls that end make room for others."""
+        waiting = sum(map(len, self._waiting.values()))
+        grant, now = self._grant, monotonic()
+        if self._busiest >= int(self._opening):
+            self._opening *= 2 ** min((now - self.reported_at) / _DOUBLES_EVERY, 1)
+        lowest = (
+            min(filter(None, (getattr(each, name) for each in self.users.values())), default=None)
+            for name in Declared.__struct_fields__
+        )
+        declared = Declared(*lowest)
+        usable = min(self._opening, self.sockets, self._window if self._cut_at else inf)
+        report = Report(
+            declared,
+            self._in_flight,
+            demand=int(min(max(self._in_flight + waiting, self._busiest), usable)),
+            wanted=min(waiting, max(1, int(self._room) - self._in_flight)) + 2 * self._started,
+            unused=grant.starts or 0,
+            tokens=self._tokens - grant.tokens,
+            tokens_each=self._prompt_tokens + self._extra_tokens,
+            accepted=self._started - self._refused,
+            hold=self._hold and max(0.001, self._held_until - now),
+            leaving=not self.users and not self._in_flight,
+        )
+        self._grant = Grant(grant.concurrency and min(grant.concurrency, self._in_flight), grant.starts and 0)
+        self._started = self._refused = 0
+        self._tokens = self._hold = 0
+        self._busiest, self.reported_at = self._in_flight, now
+        self._size_room()
+        return report
+
+    def receive(self, grant: Grant) -> None:
+        self._grant = grant
+        self._held_until = max(self._held_until, monotonic() + grant.hold)
+        self._size_room()
+        self._admit()
+
+    def _size_room(self) -> None:
+        declared = self._grant.concurrency
+        most = (
+            min(self._window, self._most) if declared is None else min(declared, self._window if self._cut_at else inf)
+        )
+        self._room = min(most, self._opening, max(1, self.sockets))
 
     def _take(self, tokens: int) -> bool:
-        if self._in_flight >= int(self._window):
+        grant = self._grant
+        if self._in_flight >= int(self._room) or grant.starts == 0 or self._held_until > monotonic():
             return False
-        now = monotonic()
-        if (wait := max(self._held_until, self._next_request, self._next_token) - now) > 0:
-            if self._timer is None:
-                # Looked at again within a second, since settled tokens and new limits move the time.
-                self._timer = asyncio.get_running_loop().call_later(min(wait + 0.001, 1), self._on_timer)
-            return False
-        self._next_request = max(self._next_request, now - _CATCH_UP) + self._per_request
-        self._next_token = max(self._next_token, now - _CATCH_UP) + tokens * self._per_token
+        if grant.starts:
+            grant.starts -= 1
+        self._started += 1
         self._in_flight += 1
+        self._busiest = max(self._busiest, self._in_flight)
+        self._prompt_tokens = tokens
+        self._tokens += tokens + self._extra_tokens
         return True
-
-    def _on_timer(self) -> None:
-        self._timer = None
-        self._admit()
 
     def _admit(self) -> None:
         while self._waiting:

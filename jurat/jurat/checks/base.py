@@ -2,24 +2,29 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import regex
 
 from jurat.jsonio import as_text
+from jurat.registry import Registry
 from jurat.results import Answer, Verdict
 from jurat.spec.validation import Settings
 
-CHECKS: dict[str, type["Check"]] = {}
+CHECKS: Registry[type["Check"]] = Registry("check")
 
 
 class Check(Settings):
     """Subclass it with `kind="name"` to register a check that pipelines can name in `uses`."""
 
+    quick: ClassVar[bool] = False
+
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
         if kind:
-            CHECKS[kind] = cls
+            CHECKS.add(kind, cls, cls.__module__)
+        # A plugin's check may block, so it stays off the event loop unless it says otherwise.
+        cls.quick = vars(cls).get("quick", cls.__module__.startswith("jurat."))
 
     @abstractmethod
     def judge(self, answer: Answer) -> Verdict:

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from jurat import jsonio
 from jurat.checks.base import Check
-from jurat.checks.jsonpath import JsonPath, find, nothing_at
 from jurat.errors import clip, quote
+from jurat.jsonpath import JsonPath, find
 from jurat.results import Answer, Verdict, verdict
 from jurat.spec.validation import Invalid, Number
 
@@ -73,7 +73,7 @@ class FieldPresent(Check, kind="field_present"):
     def judge(self, answer: Answer) -> Verdict:
         if answer.json is None:
             return verdict(False, "is not JSON")
-        count = len(find(self.field, answer))
+        count = len(find(self.field, answer.json))
         return verdict(count >= self.min, f"{count} found at {self.field}; needs {self.min}")
 
 
@@ -81,7 +81,7 @@ class CitationPresent(FieldPresent, kind="citation_present"):
     def judge(self, answer: Answer) -> Verdict:
         if answer.json is None:
             return verdict(False, "is not JSON")
-        cited = [value for value in find(self.field, answer) if value not in (None, "", [])]
+        cited = [value for value in find(self.field, answer.json) if value not in (None, "", [])]
         detail = f"{len(cited)} cited at {self.field}; needs {self.min}"
         return verdict(len(cited) >= self.min, detail, {"citations": cited[:5]})
 
@@ -94,8 +94,10 @@ class _OnValue(Check):
     def judge(self, answer: Answer) -> Verdict:
         if self.field is None:
             return self.weigh((answer.text or "").strip(), answer)
-        found = find(self.field, answer)
-        return self.weigh(found[0], answer) if found else verdict(False, nothing_at(self.field, answer))
+        found = find(self.field, answer.json)
+        if not found:
+            return verdict(False, "is not JSON" if answer.json is None else f"nothing is at {self.field}")
+        return self.weigh(found[0], answer)
 
     @abstractmethod
     def weigh(self, value: Any, answer: Answer) -> Verdict: ...

@@ -4,19 +4,25 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any
+from typing import Any, Protocol
 
+from jurat.adapters.base import Ask
 from jurat.calls.faults import Halted
 from jurat.errors import clip
 from jurat.judges.prompt import Brief
 from jurat.judges.quotes import Quotable
 from jurat.judges.vote import cast_vote
-from jurat.results import Answer, Messages, Verdict, Vote, failed
+from jurat.results import Answer, Verdict, Vote, failed
 from jurat.spec.pipeline import Panel
 from jurat.spec.validation import Settings
 
 MAX_DETAIL = 300
-Ask = Callable[[str, Messages, object, bool], Awaitable[Answer]]
+
+
+class AskJudge(Protocol):
+    def __call__(
+        self, judge: str, ask: Ask, sample: int, *, fresh: bool, usable: Callable[[Answer], bool]
+    ) -> Awaitable[Answer]: ...
 
 
 class Shown(Settings):
@@ -39,7 +45,7 @@ class Hearing:
 
     async def hold(
         self,
-        ask: Ask,
+        ask_judge: AskJudge,
         background: dict[str, Any],
         answer: Answer,
         threshold: float | None,
@@ -48,18 +54,23 @@ class Hearing:
     ) -> Verdict:
         """Ask the judges that have no good vote in `votes`, adding each vote to it as it arrives."""
         quotable = Quotable(answer)
-        messages = self.brief.messages(background | self.exhibits | {"answer": quotable.shown})
+        ask = Ask(
+            self.brief.messages(background | self.exhibits | {"answer": quotable.shown}), schema=self.brief.schema
+        )
         failed_before = {vote.judge for vote in votes if vote.status == "ERROR" and vote.asked}
         votes[:] = [vote for vote in votes if vote.status != "ERROR"]
         halts: list[Halted] = []
 
+        def usable(reply: Answer) -> bool:
+            return cast_vote("", self.brief, [reply], quotable, threshold).status != "ERROR"
+
         async def hear(judge: str) -> None:
             asked = False
 
-            async def sample() -> Answer:
+            async def sample(number: int) -> Answer:
                 nonlocal asked
                 try:
-                    reply = await ask(judge, messages, self.brief.schema, judge not in failed_before)
+                    reply = await ask_judge(judge, ask, number, fresh=judge not in failed_before, usable=usable)
                 except Halted as halt:
                     halts.append(halt)
                     asked |= halt.tried
@@ -67,7 +78,7 @@ class Hearing:
                 asked = True
                 return reply
 
-            replies = await side_by_side([sample() for _ in range(self.brief.rubric.samples)])
+            replies = await side_by_side([sample(number) for number in range(self.brief.rubric.samples)])
             votes.append(vote := cast_vote(judge, self.brief, replies, quotable, threshold))
             vote.asked = asked
             on_vote()

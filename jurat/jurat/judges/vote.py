@@ -134,5 +134,5 @@ def _total(usages: list[Usage | None]) -> Usage | None:
     if len(usages) == 1:
         return usages[0]
     known = [usage for usage in usages if usage]
-    sent, written = (sum(getattr(usage, name) or 0 for usage in known) for name in Usage.__struct_fields__)
-    return Usage(sent, written) if known else None
+    totals = (sum(getattr(usage, name) or 0 for usage in known) or None for name in Usage.__struct_fields__)
+    return Usage(*totals) if known else None

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from jurat.registry import Registry
 from jurat.reports import junit, markdown, records
 from jurat.reports.records import Writer
 
@@ -12,9 +13,17 @@ class Format(NamedTuple):
     suffix: str
 
 
-FORMATS = {
-    "jsonl": Format(records.as_jsonl, "application/x-ndjson", ".jsonl"),
-    "json": Format(records.as_json, "application/json", ".json"),
-    "md": Format(markdown.write, "text/markdown; charset=utf-8", ".md"),
-    "junit": Format(junit.write, "application/xml", ".xml"),
-}
+FORMATS: Registry[Format] = Registry("format")
+
+
+def register_format(
+    name: str, write: Writer, media_type: str = "text/plain; charset=utf-8", suffix: str = ".txt"
+) -> None:
+    """`write(summary, trials)` yields text. `trials(target, status)` gives a target's trials; None means all."""
+    FORMATS.add(name, Format(write, media_type, suffix), write.__module__)
+
+
+register_format("jsonl", records.as_jsonl, "application/x-ndjson", ".jsonl")
+register_format("json", records.as_json, "application/json", ".json")
+register_format("md", markdown.write, "text/markdown; charset=utf-8", ".md")
+register_format("junit", junit.write, "application/xml", ".xml")

@@ -17,6 +17,8 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def write(summary: Summary, trials: Trials) -> Iterator[str]:
     yield f"# {summary['decision'] or 'Not finished'}: {_text(summary['project'])}\n\n"
     yield "".join(f"{_text(line)}\n\n" for line in [wording.headline(summary), *wording.remarks(summary)])
+    if used := wording.use(summary):
+        yield _table(wording.USE_HEADINGS, used)
     for target, card in summary["targets"].items():
         yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"
         yield _table(wording.HEADINGS, map(wording.cells, card["dimensions"]))

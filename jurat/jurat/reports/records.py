@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jurat.cost.meter import total_usd
 from jurat.jsonio import as_text
 from jurat.results import Answer, Trial
 
@@ -29,7 +30,13 @@ def record(trial: Trial) -> dict[str, Any]:
         "tool_calls": answer.tool_calls,
         "model": answer.model,
         "latency_ms": answer.latency_ms,
+        "first_token_ms": answer.first_token_ms,
         "usage": answer.usage,
+        "context": answer.context,
+        "cached": answer.cached,
+        "cost_usd": total_usd([trial.target_spend, trial.judge_spend]),
+        "target_cost_usd": total_usd([trial.target_spend]),
+        "judge_cost_usd": total_usd([trial.judge_spend]),
         "checks": trial.checks,
     }
 

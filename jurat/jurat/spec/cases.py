@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from jurat.adapters.base import Ask
 from jurat.datasets import case_id
-from jurat.fields import Template, lookup, required
+from jurat.fields import Template, lookup
 from jurat.jsonio import as_text
-from jurat.results import Messages
 from jurat.spec.pipeline import Columns, InlineCase, Suite, is_messages
 from jurat.spec.steps import Row, Step
 
@@ -41,15 +41,15 @@ class Case:
         row.setdefault("id", name)
         return cls(suite, name, row, steps, prompt, given, context, tags or None)
 
-    def question(self, prompt: Template | None, *, needed: bool) -> str | Messages | None:
+    def ask(self, prompt: Template | None) -> Ask:
         """What the target is asked: `prompt` if there is one, else the suite's, else the case's input."""
         prompt = prompt or self.prompt
-        given = prompt.render(self.row) if prompt else self.input
-        if given is None:
-            return required(self.row, self.suite.columns.input) if needed else None
+        question = given = prompt.render(self.row) if prompt else self.input
         if isinstance(given, dict):
-            given = next((given[key] for key in ("messages", "prompt") if given.get(key) is not None), given)
-        return given if is_messages(given) else as_text(given)
+            question = next((given[key] for key in ("messages", "prompt") if given.get(key) is not None), given)
+        if not (question is None or is_messages(question)):
+            question = as_text(question)
+        return Ask(question, given, self.row, self.suite.columns.input, prompt is not None)
 
 
 def _add_mapped_names(row: Row, columns: Columns) -> None:

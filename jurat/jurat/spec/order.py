@@ -1,40 +1,61 @@
 """The order of a target's trials: suite by suite, inline cases before rows, repeats together."""
 
-from collections.abc import Callable, Iterator, Mapping
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from jurat.spec.cases import Case
 from jurat.spec.plan import Plan, SuitePlan
 from jurat.spec.steps import Row
 
 # Gives the rows of the dataset at a path, by their numbers.
-Fetch = Callable[[str, range], Mapping[int, Row]]
+Fetch = Callable[[str, Sequence[int]], Mapping[int, Row]]
 
 
 class Order:
     """Numbers each target's trials from 0. Stored trials depend on it, so it may never change."""
 
-    def __init__(self, plan: Plan, sizes: Mapping[str, int]) -> None:
-        self._spans: list[tuple[SuitePlan, range]] = []
-        self.total = 0
-        for suite in plan.suites:
-            cases = len(suite.inline) + (sizes[suite.spec.dataset] if suite.spec.dataset else 0)
-            self._spans.append((suite, range(self.total, self.total + cases * suite.spec.repeats)))
-            self.total += cases * suite.spec.repeats
+    def __init__(self, plan: Plan, sizes: Mapping[str, int], picked: Sequence[Sequence[int]] | None = None) -> None:
+        """`picked` holds, for each suite, the places of the cases that are run, if not all are."""
+        self._suites = plan.suites
+        counts = (len(each.inline) + (sizes[each.spec.dataset] if each.spec.dataset else 0) for each in plan.suites)
+        self.picked = picked or [range(count) for count in counts]
+        self.cases = sum(map(len, self.picked))
+        lengths = [len(places) * suite.spec.repeats for suite, places in zip(self._suites, self.picked, strict=True)]
+        self._spans = [range(stop - length, stop) for stop, length in zip(accumulate(lengths), lengths, strict=True)]
+        self.total = sum(lengths)
+
+    def draw(self, count: int, seed: int) -> list[list[int]]:
+        """A random sample of all the cases, for `picked`."""
+        drawn, start, picked = sorted(random.Random(seed).sample(range(self.cases), count)), 0, []
+        for places in self.picked:
+            picked.append([places[each - start] for each in drawn if start <= each < start + len(places)])
+            start += len(places)
+        return picked
 
     def trials(self, wanted: range, fetch: Fetch) -> Iterator[tuple[int, Case, int]]:
         """Each wanted trial's number, its case, and which repeat it is, from 1."""
-        for suite, span in self._spans:
+        for suite, places, span in zip(self._suites, self.picked, self._spans, strict=True):
             if shared := range(max(span.start, wanted.start), min(span.stop, wanted.stop)):
                 repeats = suite.spec.repeats
                 first, last = ((number - span.start) // repeats for number in (shared[0], shared[-1]))
-                cases = _cases(suite, first, last + 1, fetch)
+                cases = _cases(suite, places[first : last + 1], fetch)
                 for number in shared:
                     index, repeat = divmod(number - span.start, repeats)
                     yield number, cases[index - first], repeat + 1
 
+    def sample(self, most_rows: int, fetch: Fetch) -> Iterator[tuple[Case, float]]:
+        """Every inline case and some of the rows, each with the number of trials that it stands for."""
+        for suite, places in zip(self._suites, self.picked, strict=True):
+            inline = [place for place in places[: len(suite.inline)] if place < len(suite.inline)]
+            rows = places[len(inline) :]
+            some = sorted(random.Random(0).sample(rows, min(most_rows, len(rows))))
+            yield from ((case, suite.spec.repeats) for case in _cases(suite, inline, fetch))
+            yield from ((case, suite.spec.repeats * len(rows) / len(some)) for case in _cases(suite, some, fetch))
 
-def _cases(suite: SuitePlan, start: int, stop: int, fetch: Fetch) -> list[Case]:
+
+def _cases(suite: SuitePlan, places: Sequence[int], fetch: Fetch) -> list[Case]:
     inline = len(suite.inline)
-    numbers = range(max(start - inline, 0) + 1, stop - inline + 1)
+    numbers = [place - inline + 1 for place in places if place >= inline]
     rows = fetch(suite.spec.dataset, numbers) if numbers and suite.spec.dataset else {}
-    return suite.inline[start:stop] + [suite.case(rows[number], number) for number in numbers]
+    return [suite.inline[place] for place in places if place < inline] + [suite.case(rows[n], n) for n in numbers]

@@ -1,15 +1,17 @@
 """The shape of a pipeline file."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
+from jurat.adapters import ADAPTERS, Target
 from jurat.errors import suggest
 from jurat.fields import Template
-from jurat.spec.endpoints import Judge, Target
-from jurat.spec.validation import Filled, Invalid, Name, Rate, Settings, Text
+from jurat.spec.validation import Filled, Invalid, Name, Rate, Settings, Text, explain
 
+Part = Literal["answer", "context", "tool_calls", "usage", "reasoning"]
 MAX_TARGETS = 1000
 MAX_REPEATS = 10_000
 
@@ -33,6 +35,25 @@ def _unique(names: Iterable[str], key: str, *inner: str) -> None:
         seen.add(name)
 
 
+def _adapted(key: str, written: Any) -> Target:
+    """Validate a target or a judge as the kind that its `key` names."""
+    if not isinstance(written, dict) or not isinstance(written.get(key), str):
+        raise Invalid(f"must be a mapping with `{key}`, such as {{{key}: openai_compat, model: ...}}.", key)
+    try:
+        kind = ADAPTERS.find(written[key])
+    except ValueError as error:
+        raise Invalid(str(error), key) from None
+    if key == "provider" and not kind.judges:
+        raise Invalid(f"{written[key]} cannot sit as a judge. Use a model's API, such as openai_compat.", key)
+    try:
+        return kind.model_validate({"adapter" if name == key else name: value for name, value in written.items()})
+    except ValidationError as error:
+        faults = sorted(explain(error, kind), key=lambda fault: not fault[1].startswith("unknown key"))
+        raise Invalid(faults[0][1], *faults[0][0]) from None
+
+
+AnyTarget = Annotated[Target, BeforeValidator(partial(_adapted, "adapter"))]
+AnyJudge = Annotated[Target, BeforeValidator(partial(_adapted, "provider"))]
 Prompt = Annotated[Any, AfterValidator(_prompt)]
 
 
@@ -46,6 +67,7 @@ class CheckUse(Settings):
     rubric: Any = None
     settings: dict[str, Any] = Field(default_factory=dict, alias="with")
     required: bool = True
+    on: Part = "answer"
     negate: bool = False
     threshold: Rate | None = None
 
@@ -125,10 +147,10 @@ class PassPolicy(Settings):
 class Pipeline(Settings):
     version: Literal[1] = 1
     project: Name
-    target: Target | None = None
-    targets: dict[Name, Target] = Field(default_factory=dict)
+    target: AnyTarget | None = None
+    targets: dict[Name, AnyTarget] = Field(default_factory=dict)
     prompts: dict[Name, Prompt] = Field(default_factory=dict)
-    judges: dict[Name, Judge] = Field(default_factory=dict)
+    judges: dict[Name, AnyJudge] = Field(default_factory=dict)
     panels: dict[Name, Panel] = Field(default_factory=dict)
     suites: list[Suite] = Field(default_factory=list)
     thresholds: dict[Name, Rate] = Field(default_factory=dict)

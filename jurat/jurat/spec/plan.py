@@ -1,24 +1,37 @@
 """A validated pipeline, ready to run: its targets, its cases and their dimensions."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import chain
 
+from jurat.adapters import Target
+from jurat.adapters.base import Request
+from jurat.adapters.mock import Mock
 from jurat.datasets import Line, SeenIds
 from jurat.errors import DatasetError, InputError, Problems, suggest
-from jurat.fields import Template, lookup
+from jurat.fields import Template
 from jurat.results import Trial, TrialStatus, worst
 from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension
 from jurat.spec.cases import Case
-from jurat.spec.endpoints import RECORDED, Target
 from jurat.spec.pipeline import CheckUse, Pipeline, Suite
 from jurat.spec.source import Source
-from jurat.spec.steps import Row, Step, compile_step
+from jurat.spec.steps import Row, Step, compile_step, panel_for
 from jurat.spec.validation import Invalid
 from jurat.spec.yamlfile import Location
 
 CASES = "cases"
+
+
+def target_label(name: str) -> str:
+    return f'target "{name}"'
+
+
+def judge_label(name: str) -> str:
+    return f'judge "{name}"'
 
 
 @dataclass(frozen=True)
@@ -50,11 +63,13 @@ class Plan:
         with source.at((), Pipeline):
             self.pipeline = Pipeline.model_validate(source.document.value)
         source.problems.raise_any()
+        self._read_targets_files()
         self._first_step: dict[str, Step] = {}
         self._judged: set[str] = set()
         self.suites = [self._suite(suite, ("suites", i)) for i, suite in enumerate(self.pipeline.suites)]
         source.problems.raise_any()
         self.targets = _select(list(self._contestants()), globs)
+        self._prompts = {target.prompt for target in self.targets}
         self._positions = {name: index for index, name in enumerate(self._dimension_names())}
         self._check_thresholds()
         self._check_inline_cases()
@@ -65,12 +80,25 @@ class Plan:
         """Each dataset's path, and the field that holds its ids."""
         return {each.dataset: each.columns.id for each in reversed(self.pipeline.suites) if each.dataset}
 
-    def dimensions(self, sizes: Mapping[str, int]) -> list[Dimension]:
-        """The dimensions, given the number of rows in each dataset."""
+    @cached_property
+    def endpoints(self) -> dict[str, Target]:
+        """What the run would call, by label."""
+        suites = self.pipeline.suites
+        uses = chain(*(suite.checks for suite in suites), *(case.checks for suite in suites for case in suite.cases))
+        seated = [name for use in uses if use.judged for name in panel_for(use.judge, self.pipeline).judges]
+        judges = {judge_label(name): self.pipeline.judges[name] for name in seated}
+        return {target_label(target.base): target.spec for target in self.targets} | judges
+
+    @property
+    def self_test(self) -> bool:
+        return any(isinstance(spec, Mock) for spec in self.endpoints.values())
+
+    def dimensions(self, picked: Sequence[Sequence[int]]) -> list[Dimension]:
+        """The dimensions, given the places of the cases that are run in each suite."""
         dimensions = [self._dimension(name) for name in self._positions]
-        for suite in self.suites:
-            rows = sizes[suite.spec.dataset] if suite.spec.dataset else 0
-            for steps, cases in [(suite.steps, rows), *((case.steps, 1) for case in suite.inline)]:
+        for suite, places in zip(self.suites, picked, strict=True):
+            inline = [suite.inline[place] for place in places[: bisect_left(places, len(suite.inline))]]
+            for steps, cases in [(suite.steps, len(places) - len(inline)), *((case.steps, 1) for case in inline)]:
                 names = {step.name for step in steps} | ({CASES} if self._in_policy(suite.spec, steps) else set())
                 for name in names:
                     dimension = dimensions[self._positions[name]]
@@ -98,6 +126,7 @@ class Plan:
         """Refuse a dataset that lacks what the suite needs. `unique` says that its ids are known to differ."""
         problems = Problems(DatasetError)
         inline = {case.id for case in suite.inline}
+        variety = _Variety()
         with closing(SeenIds()) as seen:
             for row in rows:
                 try:
@@ -106,17 +135,24 @@ class Plan:
                         raise ValueError(f'duplicate id "{case.id}": an inline case has it too. Rename one.')
                     if not unique:
                         seen.add(case.id, row.line)
-                    self._try_out(case)
+                    self._try_out(case, variety)
                 except ValueError as error:
                     problems.add(f"{suite.spec.dataset}, line {row.line}: {error}")
+        for complaint in variety.complaints():
+            problems.add(f"{suite.spec.dataset}: {complaint}")
         problems.raise_any()
 
-    def _try_out(self, case: Case) -> None:
+    def _read_targets_files(self) -> None:
+        named = {("targets", name): spec for name, spec in self.pipeline.targets.items()}
+        for location, spec in ({("target",): self.pipeline.target} if self.pipeline.target else named).items():
+            with self.source.at(location):
+                spec.read_files(self.source)
+
+    def _try_out(self, case: Case, variety: "_Variety") -> None:
+        asks = {prompt: case.ask(prompt) for prompt in self._prompts}
         for target in self.targets:
-            recorded = target.spec.adapter == RECORDED
-            case.question(target.prompt, needed=not recorded)
-            if recorded:
-                lookup(case.row, target.spec.field)
+            if request := target.spec.check(ask := asks[target.prompt]):
+                variety.note(target.name, request, ask.input)
         for step in case.steps:
             step.bind(case.row)
 
@@ -150,9 +186,10 @@ class Plan:
     def _contestants(self) -> Iterator[Contestant]:
         lone = self.pipeline.target
         targets = {lone.model or lone.adapter: lone} if lone else self.pipeline.targets
+        prompts = {label: _prompt(prompt) for label, prompt in self.pipeline.prompts.items()}
         for name, target in targets.items():
-            for label, prompt in self.pipeline.prompts.items():
-                yield Contestant(f"{name}/{label}", name, target, _prompt(prompt))
+            for label, prompt in prompts.items():
+                yield Contestant(f"{name}/{label}", name, target, prompt)
             if not self.pipeline.prompts:
                 yield Contestant(name, name, target, None)
 
@@ -184,9 +221,32 @@ class Plan:
 
     def _check_inline_cases(self) -> None:
         for index, suite in enumerate(self.suites):
+            variety = _Variety()
             for position, case in enumerate(suite.inline):
                 with self.source.at(("suites", index, "cases", position)):
-                    self._try_out(case)
+                    self._try_out(case, variety)
+            for complaint in variety.complaints():
+                self.source.problems.add(f"{self.source.document.where(('suites', index))}: {complaint}")
+
+
+class _Variety:
+    """Notices a target that would get one and the same request for cases that differ."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[Request, object]] = {}
+        self._blind: set[str] = set()
+        self._varied: set[str] = set()
+
+    def note(self, target: str, request: Request, given: object) -> None:
+        first_request, first_given = self._first.setdefault(target, (request, given))
+        if request != first_request:
+            self._varied.add(target)
+        elif given != first_given:
+            self._blind.add(target)
+
+    def complaints(self) -> Iterator[str]:
+        for target in sorted(self._blind - self._varied):
+            yield f'every case would send "{target}" the same request. Put {{{{ input }}}} or a field of the row in it.'
 
 
 def _prompt(source: object) -> Template | None:

@@ -13,7 +13,7 @@ from jurat.fields import Template
 from jurat.judges.panel import Hearing, Shown
 from jurat.judges.prompt import Brief
 from jurat.judges.rubric import Rubric
-from jurat.spec.pipeline import CheckUse, Panel, Pipeline
+from jurat.spec.pipeline import CheckUse, Panel, Part, Pipeline
 from jurat.spec.source import Source
 from jurat.spec.validation import Invalid, Rate, Settings, explain
 from jurat.spec.yamlfile import Location
@@ -32,6 +32,8 @@ class Step:
     negate: bool
     threshold: float | None
     judged: bool
+    quick: bool
+    on: Part
     bind: Callable[[Row], Check | Hearing]
 
 
@@ -48,7 +50,8 @@ def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Lo
             else _check(str(use.uses), settings, source, location)
         )
         if bind:
-            return Step(_name(use), use.required, use.negate, threshold, use.judged, bind)
+            quick = not use.judged and CHECKS[str(use.uses)].quick
+            return Step(_name(use), use.required, use.negate, threshold, use.judged, quick, use.on, bind)
     return None
 
 
@@ -65,9 +68,10 @@ def _is_path(rubric: object) -> bool:
 
 
 def _check(kind: str, settings: Row, source: Source, location: Location) -> Callable[[Row], Check] | None:
-    if kind not in CHECKS:
-        raise Invalid(f'there is no check called "{kind}". {suggest(kind, CHECKS)}', "uses")
-    model = CHECKS[kind]
+    try:
+        model = CHECKS.find(kind)
+    except ValueError as error:
+        raise Invalid(str(error), "uses") from None
     with source.at((*location, "with"), model):
         loaded = model.read_files(settings, lambda path: source.file(path).value)
         templates = {
@@ -81,7 +85,7 @@ def _check(kind: str, settings: Row, source: Source, location: Location) -> Call
 def _hearing(
     use: CheckUse, settings: Row, pipeline: Pipeline, source: Source, location: Location
 ) -> Callable[[Row], Hearing] | None:
-    panel = _panel(use.judge, pipeline)
+    panel = panel_for(use.judge, pipeline)
     shown = brief = file = None
     with source.at((*location, "with"), Shown):
         shown = _binder(Shown, {key: Template(value, nullable=key == "context") for key, value in settings.items()}, {})
@@ -97,7 +101,7 @@ def _hearing(
     return lambda row: Hearing(panel, brief, brief.exhibits(row) | shown(row).exhibits())
 
 
-def _panel(name: str | None, pipeline: Pipeline) -> Panel:
+def panel_for(name: str | None, pipeline: Pipeline) -> Panel:
     known = [*pipeline.judges, *pipeline.panels]
     if not known:
         raise Invalid("the pipeline has no judges. Add one under `judges`.", "judge")

@@ -60,7 +60,7 @@ def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Lo
     """Where each fault is, and what to do. Values are left out, since one might be a secret."""
     for fault in error.errors():
         location, cause = fault["loc"], fault.get("ctx", {}).get("error")
-        if isinstance(cause, ValueError):
+        if isinstance(cause, ValueError) and not isinstance(cause, ValidationError):
             yield (*location, *getattr(cause, "location", ())), str(cause)
         elif fault["type"] == "extra_forbidden":
             keys = _keys(model, location[:-1])

@@ -34,11 +34,12 @@ def upgrade() -> None:
     )
     op.create_table(
         "runs",
-        *_columns(id=_ID, project=text, spec_hash=text, target_globs=text, datasets=text, dimensions=text),
+        *_columns(id=_ID, project=text, spec_hash=text, dimensions=text),
         *_columns(origin=text, state=text),
         sa.Column("reason", text),
         *_columns(standalone=sa.Boolean, resumes=sa.Integer, endpoints=text),
-        *_columns(created_at=sa.Double, touched_at=sa.Double),
+        sa.Column("max_cost", sa.Double),
+        *_columns(spending=text, created_at=sa.Double, touched_at=sa.Double),
         sa.Column("finished_at", sa.Double),
         sa.PrimaryKeyConstraint("id", name="runs_pk"),
         sa.ForeignKeyConstraint(["spec_hash"], ["specs.sha256"], name="runs_spec_hash_fk"),
@@ -49,9 +50,18 @@ def upgrade() -> None:
     )
     op.create_index("runs_by_state", "runs", ["state"])
     op.create_table(
+        "setups",
+        *_columns(run_id=big, setup=text),
+        sa.PrimaryKeyConstraint("run_id", name="setups_pk"),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="setups_run_id_fk"),
+    )
+    op.create_table(
+        "cache", *_columns(key=text, answer=text, created_at=sa.Double), sa.PrimaryKeyConstraint("key", name="cache_pk")
+    )
+    op.create_table(
         "lanes",
         *_columns(run_id=big, position=sa.Integer, target=text, endpoint=text, total=big, done=big, issued=big),
-        *_columns(chunk_size=sa.Integer, width=sa.Integer, tally=text),
+        *_columns(chunk_size=sa.Integer, width=sa.Integer, tally=text, meter=text),
         sa.PrimaryKeyConstraint("run_id", "position", name="lanes_pk"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="lanes_run_id_fk"),
     )

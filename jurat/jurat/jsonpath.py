@@ -1,4 +1,4 @@
-"""JSONPath, as the checks use it."""
+"""JSONPath, as checks and adapters use it."""
 
 from functools import lru_cache
 from typing import Annotated, Any
@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from jurat import patterns
-from jurat.results import Answer
 
 
 def _matches(value: object, pattern: str) -> bool:
@@ -37,9 +36,5 @@ def _valid(path: str) -> str:
 JsonPath = Annotated[str, AfterValidator(_valid)]
 
 
-def find(path: str, answer: Answer) -> list[Any]:
-    return [] if answer.json is None else [match.value for match in _compiled(path).find(answer.json)]
-
-
-def nothing_at(path: str, answer: Answer) -> str:
-    return "the answer is not JSON" if answer.json is None else f"nothing is at {path}"
+def find(path: str, document: Any) -> list[Any]:
+    return [] if document is None else [match.value for match in _compiled(path).find(document)]

@@ -1,4 +1,4 @@
-"""Checks on how long the call took."""
+"""Checks on what the call took."""
 
 from typing import Annotated
 
@@ -17,3 +17,13 @@ class LatencyBound(Check, kind="latency_bound"):
             return Verdict("ERROR", "no latency was recorded; put `latency_ms` beside the answer")
         detail = f"took {answer.latency_ms:.15g} ms; the limit is {self.max_ms:.15g}"
         return verdict(answer.latency_ms <= self.max_ms, detail)
+
+
+class CostBound(Check, kind="cost_bound"):
+    max_usd: Annotated[Number, Field(ge=0)]
+
+    def judge(self, answer: Answer) -> Verdict:
+        if answer.cost_usd is None:
+            return Verdict("ERROR", "the answer's cost is unknown; give the target a `price`")
+        passed = answer.cost_usd <= self.max_usd * (1 + 1e-9)
+        return verdict(passed, f"cost ${answer.cost_usd:.9g}; the limit is ${self.max_usd:.9g}")

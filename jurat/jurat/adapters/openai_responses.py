@@ -1,0 +1,58 @@
+"""OpenAI's Responses API."""
+
+from typing import Any
+
+from jurat.adapters.chat import Chat
+from jurat.adapters.replies import parts, read_tool_call, read_usage
+from jurat.results import Answer, Messages
+
+_LAST = ("response.completed", "response.incomplete", "response.failed")
+
+
+class OpenAIResponses(Chat, kind="openai_responses"):
+    home = "https://api.openai.com/v1"
+    home_key_env = "OPENAI_API_KEY"
+    vendor = "openai"
+    path = "/responses"
+    cap = "max_output_tokens"
+
+    def body(self, messages: Messages, schema: object, *, force: bool) -> dict[str, Any]:
+        # Unless told not to, OpenAI keeps each request for a month.
+        body = {"model": self.model, "input": self.with_system(messages), "store": False, **self.sent}
+        if self.tools:
+            body["tools"] = [{"type": "function", "strict": False, **tool.model_dump()} for tool in self.tools]
+        if schema is not None:
+            forced = {"type": "json_schema", "name": "verdict", "strict": True, "schema": schema}
+            body["text"] = self.sent.get("text", {}) | {"format": forced if force else {"type": "json_object"}}
+        return body
+
+    def read(self, reply: dict[str, Any]) -> Answer:
+        def items(kind: str) -> list[dict[str, Any]]:
+            return [item for item in reply["output"] if item.get("type") == kind]
+
+        # What a model says between its steps is marked as commentary, and is not its answer.
+        messages = items("message")
+        final = [each for each in messages if each.get("phase") != "commentary"] or messages
+        content = [part for message in final for part in message["content"]]
+        thoughts = [
+            parts(each.get("content"), "reasoning_text", "text") or parts(each.get("summary"), "summary_text", "text")
+            for each in items("reasoning")
+        ]
+        answer = Answer(
+            parts(content, "output_text", "text") if content else None,
+            reasoning="\n".join(filter(None, thoughts)) or None,
+            tool_calls=[read_tool_call(call) for call in items("function_call")] or None,
+            usage=read_usage(reply.get("usage")),
+        )
+        if refusal := parts(content, "refusal"):
+            answer.outcome, answer.text = "refused", answer.text or refusal
+        if reply.get("status", "completed") == "completed":
+            return answer
+        reason = (reply.get("incomplete_details") or {}).get("reason")
+        return self.ended(answer, reason if reason in ("max_output_tokens", "content_filter") else "unfinished")
+
+    def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
+        return next((event["response"] for event in events if event.get("type") in _LAST), None)
+
+    def has_token(self, event: dict[str, Any]) -> bool:
+        return bool(event.get("delta"))

@@ -1,0 +1,56 @@
+"""Reading the parts of a reply that every vendor spells a little differently."""
+
+from contextlib import suppress
+from typing import Any
+
+from jurat import jsonio
+from jurat.results import Usage
+
+
+def parts(content: Any, kind: str, key: str | None = None) -> str:
+    """The text of the blocks of one type."""
+    blocks = content if isinstance(content, list) else ()
+    return "".join([block.get(key or kind) or "" for block in blocks if block.get("type") == kind])
+
+
+def read_usage(usage: Any) -> Usage | None:
+    """Token counts in buckets that do not overlap. A count that is not given stays unknown."""
+    if not isinstance(usage, dict):
+        return None
+    sent, written = _count(usage, "prompt_tokens", "input_tokens"), _count(usage, "completion_tokens", "output_tokens")
+    found = Usage(sent, written)
+    if len(usage) > 3 or "total_tokens" not in usage:
+        found.reasoning_tokens = _count(
+            usage.get("completion_tokens_details") or usage.get("output_tokens_details"),
+            "reasoning_tokens",
+            "thinking_tokens",
+        )
+        # OpenAI's cached tokens are a part of its input count, and Anthropic's come on top of it.
+        within = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+        read, stored = _count(within, "cached_tokens"), _count(within, "cache_write_tokens")
+        found.input_tokens = sent and max(0, sent - (read or 0) - (stored or 0))
+        found.cache_read_tokens = read or _count(usage, "cache_read_input_tokens") or None
+        found.cache_write_tokens = stored or _count(usage, "cache_creation_input_tokens") or None
+    return None if sent is None and written is None else found
+
+
+def _count(counts: Any, name: str, other: str = "") -> int | None:
+    value = counts.get(name, counts.get(other)) if isinstance(counts, dict) else None
+    return value if type(value) is int and 0 <= value < 10**12 else None
+
+
+def read_tool_call(call: Any) -> dict[str, Any]:
+    if not isinstance(call, dict):
+        return {"id": None, "name": jsonio.as_text(call), "input": {}}
+    inner = call["function"] if isinstance(call.get("function"), dict) else call
+    arguments: Any = next((inner[key] for key in ("arguments", "args", "input") if inner.get(key) is not None), {})
+    if isinstance(arguments, str):
+        with suppress(ValueError):  # arguments that are not JSON stay as the model wrote them
+            arguments = jsonio.loads(arguments or "{}", strict=True)
+    name = inner.get("name") or inner.get("tool") or inner.get("function")
+    return {"id": call.get("call_id") or call.get("id"), "name": name, "input": arguments}
+
+
+def measurement(value: Any) -> float | None:
+    """A latency or a cost, if it is one."""
+    return value if jsonio.is_number(value) and 0 <= value < 1e9 else None

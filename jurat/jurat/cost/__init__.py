@@ -1,0 +1,1 @@
+"""Prices, what a run spends, and estimates of it."""

@@ -1,0 +1,83 @@
+"""What a run would take, without making a call."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jurat.adapters.base import Ask, Target
+from jurat.adapters.recorded import Recorded
+from jurat.cost.prices import Price
+from jurat.judges.panel import Hearing
+from jurat.results import Usage
+from jurat.spec.cases import Case
+from jurat.spec.order import Fetch, Order
+from jurat.spec.plan import Contestant, Plan, judge_label, target_label
+
+ANSWER_TOKENS, VOTE_TOKENS = 300, 150
+BYTES_A_TOKEN = 4
+_ROWS_READ = 200
+
+
+@dataclass
+class _Sum:
+    calls: float = 0
+    input_tokens: float = 0
+    output_tokens: float = 0
+    usd: float | None = 0
+
+    def add(self, usage: Usage, price: Price | None, times: float) -> None:
+        cost = price.cost(usage) if price else None
+        self.calls += times
+        self.input_tokens += times * (usage.input_tokens or 0)
+        self.output_tokens += times * (usage.output_tokens or 0)
+        self.usd = None if cost is None or self.usd is None else self.usd + times * cost
+
+    def summary(self) -> dict[str, Any]:
+        counts = {name: round(getattr(self, name)) for name in ("calls", "input_tokens", "output_tokens")}
+        return counts | {"usd": self.usd and round(self.usd, 6)}
+
+
+def estimate(
+    plan: Plan, order: Order, fetch: Fetch, prices: Mapping[str, Price | None], *, replay: bool
+) -> dict[str, Any]:
+    """Calls are exact, short-circuits and retries aside. Tokens come from the size of a sample of requests."""
+    cases = list(order.sample(_ROWS_READ, fetch))
+    targets = {}
+    for target in plan.targets:
+        sums = {"target": _Sum(), "judges": _Sum()}
+        for case, weight in cases:
+            for role, label, usage, times in _calls(plan, target, case):
+                if role == "judges" or not replay:
+                    sums[role].add(usage, prices[label], times * weight)
+        targets[target.name] = {role: each.summary() for role, each in sums.items()}
+    parts = [part for each in targets.values() for part in each.values()]
+    return {
+        "project": plan.pipeline.project,
+        "trials": order.total * len(targets),
+        "calls": sum(part["calls"] for part in parts),
+        "cost_usd": None if any(part["usd"] is None for part in parts) else round(sum(p["usd"] for p in parts), 6),
+        "unpriced": [label for label, price in prices.items() if price is None],
+        "targets": targets,
+    }
+
+
+def _calls(plan: Plan, target: Contestant, case: Case) -> Iterator[tuple[str, str, Usage, int]]:
+    ask = case.ask(target.prompt)
+    if isinstance(target.spec, Recorded):
+        answer = target.spec.answer(case.row).text or ""
+    else:
+        usage = _usage(target.spec, ask, ANSWER_TOKENS)
+        answer = "x" * BYTES_A_TOKEN * (usage.output_tokens or 0)
+        yield "target", target_label(target.base), usage, 1
+    for step in case.steps:
+        if isinstance(hearing := step.bind(case.row), Hearing):
+            shown = {"input": ask.question, "context": case.context} | hearing.exhibits | {"answer": answer}
+            asked = Ask(hearing.brief.messages(shown), schema=hearing.brief.schema)
+            for name in hearing.panel.judges:
+                usage = _usage(plan.pipeline.judges[name], asked, VOTE_TOKENS)
+                yield "judges", judge_label(name), usage, hearing.brief.rubric.samples
+
+
+def _usage(model: Target, ask: Ask, usual: int) -> Usage:
+    request = model.request(ask, dict.fromkeys(model.secret_names(), ""))
+    return Usage(len(request.body) // BYTES_A_TOKEN, min(usual, model.expected_output() or usual))

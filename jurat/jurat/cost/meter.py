@@ -1,0 +1,89 @@
+"""One target's running totals of spend, tokens and latency. Like a tally, a trial can be taken out again."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import ceil, log
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import astuple
+
+from jurat.results import Spend, Trial
+
+_STEP = 1.02  # latencies are counted in bands this wide, so a percentile is within 1%
+_PERCENTILES = (50, 90, 95, 99)
+_MOST_MODELS = 20
+_NOTHING = astuple(Spend())
+
+
+class Reading(NamedTuple):
+    target: tuple[int, ...]
+    judges: tuple[int, ...]
+    latency: int | None
+    first_token: int | None
+    model: str | None
+
+
+def reading(trial: Trial) -> Reading:
+    target, judges = (astuple(spend) if spend else _NOTHING for spend in (trial.target_spend, trial.judge_spend))
+    if (answer := trial.answer) is None:
+        return Reading(target, judges, None, None, None)
+    return Reading(target, judges, _band(answer.latency_ms), _band(answer.first_token_ms), answer.model)
+
+
+def _band(milliseconds: float | None) -> int | None:
+    return None if milliseconds is None else round(log(max(milliseconds, 0.01), _STEP))
+
+
+class Meter(Struct):
+    target: Spend = field(default_factory=Spend)
+    judges: Spend = field(default_factory=Spend)
+    latency: dict[int, int] = field(default_factory=dict)
+    first_token: dict[int, int] = field(default_factory=dict)
+    models: dict[str, int] = field(default_factory=dict)
+
+    def add(self, readings: Sequence[Reading], sign: int) -> None:
+        if not readings:
+            return
+        target, judges, latency, first_token, models = zip(*readings, strict=True)
+        self.target, self.judges = _sum(self.target, target, sign), _sum(self.judges, judges, sign)
+        self.latency, self.first_token = (
+            _count(self.latency, latency, sign),
+            _count(self.first_token, first_token, sign),
+        )
+        self.models = dict(Counter(_count(self.models, models, sign)).most_common(_MOST_MODELS))
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "latency_ms": _percentiles(self.latency),
+            "first_token_ms": _percentiles(self.first_token),
+            "models": list(self.models),
+            "cost_usd": total_usd([self.target, self.judges]),
+            "spend": {"target": self.target.summary(), "judges": self.judges.summary()},
+        }
+
+
+def total_usd(spends: Sequence[Spend | None]) -> float | None:
+    """Null if any call had no price."""
+    known = [spend for spend in spends if spend]
+    return None if any(spend.unpriced_calls for spend in known) else sum(spend.nano_usd for spend in known) / 1e9
+
+
+def _sum(total: Spend, spends: Sequence[tuple[int, ...]], sign: int) -> Spend:
+    columns = zip(astuple(total), zip(*spends, strict=True), strict=True)
+    return Spend(*(before + sign * sum(column) for before, column in columns))
+
+
+def _count(counts: dict[Any, int], values: Sequence[Any], sign: int) -> dict[Any, int]:
+    found = Counter(value for value in values if value is not None)
+    return dict(Counter(counts) + found if sign > 0 else Counter(counts) - found)
+
+
+def _percentiles(bands: dict[int, int]) -> dict[str, float] | None:
+    total, seen, found = sum(bands.values()), 0, dict[str, float]()
+    for band, count in sorted(bands.items()):
+        seen += count
+        for percent in _PERCENTILES:
+            if seen >= ceil(total * percent / 100):
+                found.setdefault(f"p{percent}", round(_STEP**band, 1))
+    return found or None

@@ -1,0 +1,121 @@
+"""OpenAPI 3."""
+
+import re
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+from jurat.interfaces.operation import Entry, Interface, Operation, Parameter
+
+MAX_DEPTH = 8
+_MOST_NODES = 5000
+_METHODS = ("get", "put", "post", "delete", "patch", "head", "options")
+_SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+_KEPT = ("type", "enum", "const", "default", "example", "required", "description", "format")
+
+
+def parse(document: dict[str, Any]) -> Interface:
+    entries = []
+    for path, item in (document.get("paths") or {}).items():
+        item = _follow(document, item) if path.startswith("/") else {}
+        for method in (key for key in item if key in _METHODS):
+            names = [item[method].get("operationId"), f"{method.upper()} {path}", path]
+            read = partial(_operation, document, path, item, method)
+            entries.append(Entry([name for name in names if name], method == "post", read))
+    return Interface("openapi", str((document.get("info") or {}).get("title", "")), entries)
+
+
+def _operation(document: dict[str, Any], path: str, item: dict[str, Any], method: str) -> Operation:
+    described = item[method]
+    listed = [_follow(document, each) for each in (item.get("parameters") or []) + (described.get("parameters") or [])]
+    parameters = {(each["name"], each["in"]): _parameter(document, each) for each in listed}
+    for name in re.findall(r"\{([^}]+)\}", path):
+        parameters.setdefault((name, "path"), Parameter(name, "path", required=True))
+    media_type, schema = _content(document, described.get("requestBody"))
+    responses = {str(code): each for code, each in (described.get("responses") or {}).items()}
+    success = min((code for code in responses if code.startswith("2")), default="default")
+    named = [each.name for each in parameters.values() if each.place != "header"]
+    return Operation(
+        described.get("operationId") or f"{method.upper()} {path}",
+        method.upper(),
+        _server(described.get("servers") or item.get("servers") or document.get("servers")),
+        path,
+        parameters=list(parameters.values()),
+        media_type=media_type,
+        auth=_auth(document, described.get("security", document.get("security"))),
+        input_fields=[*(schema or {}).get("properties", ()), *named],
+        input_schema=schema,
+        response_schema=_content(document, responses.get(success))[1],
+    )
+
+
+def _parameter(document: dict[str, Any], described: dict[str, Any]) -> Parameter:
+    place, style = described["in"], described.get("style", "form")
+    repeated = place == "query" and described.get("explode", style == "form")
+    default = _follow(document, described.get("schema") or {}).get("default")
+    joined_by = None if repeated else _SEPARATORS.get(style, ",")
+    return Parameter(described["name"], place, place == "path" or described.get("required") is True, default, joined_by)
+
+
+def _server(servers: Any) -> str:
+    server: dict[str, Any] = servers[0] if servers else {"url": ""}
+    defaults = {name: str(each["default"]) for name, each in (server.get("variables") or {}).items()}
+    return re.sub(r"\{([^}]+)\}", lambda found: defaults.get(found[1], found[0]), server["url"]).rstrip("/")
+
+
+def _auth(document: dict[str, Any], security: Any) -> str | None:
+    schemes = (document.get("components") or {}).get("securitySchemes") or {}
+    scheme = _follow(document, schemes.get(next(iter(security[0]), ""), {})) if security else {}
+    return str(scheme.get("scheme") or scheme.get("type") or "").lower() or None
+
+
+def _content(document: dict[str, Any], holder: Any) -> tuple[str | None, dict[str, Any] | None]:
+    content = _follow(document, holder or {}).get("content") or {}
+    media_type = next((kind for kind in content if "json" in kind), next(iter(content), None))
+    if media_type is None:
+        return None, None
+    schema = _Resolver(document).resolve((content[media_type] or {}).get("schema") or {}, 0)
+    return "application/json" if "*" in media_type else media_type, schema
+
+
+def _follow(document: dict[str, Any], node: Any) -> dict[str, Any]:
+    """What a local `$ref` leads to."""
+    seen = set()
+    while isinstance(node, dict) and isinstance(reference := node.get("$ref"), str):
+        if not reference.startswith("#/") or reference in seen:
+            raise ValueError(f"the $ref {reference} is circular or outside the file. Bundle the document into one.")
+        seen.add(reference)
+        node = document
+        for part in reference[2:].split("/"):
+            key = unquote(part).replace("~1", "/").replace("~0", "~")
+            node = node[int(key)] if isinstance(node, list) else node[key]
+    return node if isinstance(node, dict) else {}
+
+
+class _Resolver:
+    """Flattens a schema to a bounded depth and size, so that cycles and wide fan-outs end."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = document
+        self._nodes = 0
+
+    def resolve(self, schema: Any, depth: float) -> dict[str, Any]:
+        self._nodes += 1
+        outside = isinstance(schema, dict) and not str(schema.get("$ref", "#/")).startswith("#/")
+        # The top level has a larger allowance, since its properties are the input fields.
+        if outside or depth > MAX_DEPTH or (self._nodes > _MOST_NODES and depth >= 2) or self._nodes > 4 * _MOST_NODES:
+            return {}
+        schema = _follow(self._document, schema)
+        flat = {key: schema[key] for key in _KEPT if key in schema}
+        # Branches first, or a wide schema would use up the allowance before its own fields were all known.
+        branches = [*schema.get("allOf", ()), *schema.get("oneOf", ())[:1], *schema.get("anyOf", ())[:1]]
+        parts = [self.resolve(branch, depth + 0.1) for branch in branches]
+        if isinstance(schema.get("properties"), dict):
+            flat["properties"] = {name: self.resolve(each, depth + 1) for name, each in schema["properties"].items()}
+        if "items" in schema:
+            flat["items"] = self.resolve(schema["items"], depth + 1)
+        for part in parts:
+            both = {"properties": part.get("properties", {}) | flat.get("properties", {})}
+            both["required"] = [*part.get("required", ()), *flat.get("required", ())]
+            flat = part | flat | {key: value for key, value in both.items() if value}
+        return flat

@@ -1,0 +1,27 @@
+"""What a plugin builds on."""
+
+from jurat.adapters.base import Ask, Connection, Link, Request, Target
+from jurat.adapters.chat import Chat
+from jurat.adapters.openai_compat import OpenAICompat
+from jurat.calls.faults import Fault, Kind
+from jurat.checks import Check
+from jurat.reports import register_format
+from jurat.results import Answer, Usage, Verdict, verdict
+
+__all__ = [
+    "Answer",
+    "Ask",
+    "Chat",
+    "Check",
+    "Connection",
+    "Fault",
+    "Kind",
+    "Link",
+    "OpenAICompat",
+    "Request",
+    "Target",
+    "Usage",
+    "Verdict",
+    "register_format",
+    "verdict",
+]

@@ -1,0 +1,112 @@
+"""A run's recipe: its plan, bound to datasets and prices. It is checked once, and stored for workers."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, convert
+from sqlalchemy import select
+
+from jurat.adapters import Target, mock
+from jurat.cost.prices import Price, from_pricing_file
+from jurat.errors import InputError
+from jurat.spec.order import Fetch, Order
+from jurat.spec.plan import Plan
+from jurat.spec.source import Source
+from jurat_models import datasets
+from jurat_models.store import Store
+from jurat_models.tables import runs, setups, specs
+from jurat_models.window import no_such_run
+
+
+class Setup(Struct):
+    globs: list[str]
+    datasets: dict[str, datasets.Dataset]
+    prices: dict[str, dict[str, Any] | None]
+    picked: list[list[int]] | None = None
+    folder: str | None = None  # the pipeline's, where the run was started on this machine
+    cache: bool = False
+    replay: bool = False
+
+
+@dataclass
+class Recipe:
+    plan: Plan
+    setup: Setup
+    store: Store
+
+    @cached_property
+    def order(self) -> Order:
+        return Order(self.plan, {path: each.rows for path, each in self.setup.datasets.items()}, self.setup.picked)
+
+    @cached_property
+    def prices(self) -> dict[str, Price | None]:
+        return {
+            label: None if each is None else Price.model_validate(each) for label, each in self.setup.prices.items()
+        }
+
+    @property
+    def fetch(self) -> Fetch:
+        return datasets.fetcher(self.store, {path: each.id for path, each in self.setup.datasets.items()})
+
+    @property
+    def folder(self) -> Path:
+        """Where commands and callables are looked for. A worker on another machine uses its own folder."""
+        return Path(self.setup.folder) if self.setup.folder and Path(self.setup.folder).is_dir() else Path.cwd()
+
+    def sample(self, cases: int, seed: int) -> dict[str, int] | None:
+        """Keep only a seeded sample of the cases, and describe it."""
+        of = self.order.cases
+        if cases >= of:
+            return None
+        self.setup.picked = self.order.draw(cases, seed)
+        del self.order
+        return {"cases": cases, "of": of, "seed": seed}
+
+    def refuse_unpriced(self) -> None:
+        for label, spec in self.plan.endpoints.items():
+            if (
+                self.prices[label] is None
+                and not spec.reports_cost()
+                and (label.startswith("judge") or not self.setup.replay)
+            ):
+                raise InputError(
+                    f"A cap on cost needs every price, and none is known for {label}. "
+                    "Give it `price: {input: ..., output: ...}`, in dollars for a million tokens."
+                )
+
+
+def prepare(store: Store, plan: Plan, dataset_ids: Mapping[str, int]) -> Recipe:
+    """Check every row against the plan, so that no call is paid for in vain, and fix the prices."""
+    if plan.self_test and os.environ.get(mock.SWITCH) != "1":
+        raise InputError(f"The mock adapter is only for trying a pipeline out. Set {mock.SWITCH}=1 to allow it.")
+    with store.read() as db:
+        bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
+    for suite in plan.suites:
+        if suite.spec.dataset:
+            dataset = bound[suite.spec.dataset]
+            rows = datasets.all_rows(store, dataset.id)
+            plan.check_rows(suite, rows, unique=dataset.id_field == suite.spec.columns.id)
+    prices = {label: _price(spec) for label, spec in plan.endpoints.items()}
+    written = {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
+    return Recipe(plan, Setup(plan.globs, bound, written), store)
+
+
+def _price(spec: Target) -> Price | None:
+    own = spec.price or from_pricing_file([spec.adapter, getattr(spec, "vendor", "")], spec.model or "")
+    return own or (Price(call=0) if spec.free else spec.list_price())
+
+
+def load(store: Store, run_id: int) -> Recipe:
+    query = select(specs.c.pipeline, specs.c.files, setups.c.setup).select_from(runs).join(specs).join(setups)
+    with store.read() as db:
+        row = db.execute(query.where(runs.c.id == run_id)).first()
+    if row is None:
+        raise no_such_run(run_id)
+    setup = convert(row.setup, Setup)
+    return Recipe(
+        Plan(Source.sent(row.pipeline, f"the pipeline of run {run_id}", row.files), setup.globs), setup, store
+    )

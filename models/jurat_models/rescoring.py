@@ -1,0 +1,71 @@
+"""Carrying one run's answers over to a new run, which scores them with other checks."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby, islice
+
+from sqlalchemy import Connection
+
+from jurat import jsonio
+from jurat.adapters import Target
+from jurat.adapters.recorded import Recorded
+from jurat.cost.meter import reading
+from jurat.engine import shown
+from jurat.errors import InputError
+from jurat.results import Trial
+from jurat.scorecard import NO_MARK
+from jurat_models import recording, trials
+from jurat_models.recipes import Recipe
+from jurat_models.recording import StoredTrial
+
+_BATCH = 200
+_ONLY_CHECKS = "A rescore may change checks, judges and thresholds. For other answers, start a new run."
+
+
+def _behaviour(spec: Target) -> object:
+    return spec.model_dump(exclude={"limits", "outage_seconds", "price", "key_env"})
+
+
+@contextmanager
+def carried_over(source_id: int, source: Recipe, recipe: Recipe) -> Iterator[sqlite3.Connection]:
+    """The new run's first trials, matched by target, suite, case and repeat, in a temporary table on disk."""
+    before = {target.name: target.spec for target in source.plan.targets}
+    with closing(sqlite3.connect("")) as scratch:
+        scratch.execute("CREATE TABLE old (key BLOB PRIMARY KEY, body BLOB)")
+        scratch.execute("CREATE TABLE new (lane INT, number INT, body TEXT)")
+        for lane, target in enumerate(recipe.plan.targets):
+            if target.name not in before or _behaviour(before[target.name]) != _behaviour(target.spec):
+                raise InputError(f'The target "{target.name}" is not as it was in run {source_id}. {_ONLY_CHECKS}')
+            if not isinstance(target.spec, Recorded):
+                scratch.execute("DELETE FROM old")
+                stored = (trial for _, trial in trials.read(recipe.store, source_id, target.name))
+                scratch.executemany("INSERT INTO old VALUES (?, ?)", map(_answer_only, stored))
+                scratch.executemany("INSERT INTO new VALUES (?, ?, ?)", _matched(scratch, recipe, lane))
+        yield scratch
+
+
+def _answer_only(trial: Trial) -> tuple[bytes, bytes]:
+    kept = Trial(trial.target, trial.suite, trial.case, trial.trial, trial.input, answer=trial.answer)
+    return jsonio.dumps([trial.suite, trial.case, trial.trial]), jsonio.dumps(kept)
+
+
+def _matched(scratch: sqlite3.Connection, recipe: Recipe, lane: int) -> Iterator[tuple[int, int, str]]:
+    target = recipe.plan.targets[lane]
+    for start in range(0, recipe.order.total, _BATCH):
+        for number, case, repeat in recipe.order.trials(range(start, start + _BATCH), recipe.fetch):
+            key = jsonio.dumps([case.suite.id, case.id, repeat])
+            if found := scratch.execute("SELECT body FROM old WHERE key = ?", (key,)).fetchone():
+                trial = trials.decode(found[0])
+                if trial.input != shown(target.spec, case.ask(target.prompt)):
+                    raise InputError(f'Case "{case.id}" now asks "{target.name}" something else. {_ONLY_CHECKS}')
+                trial.tags = case.tags
+                yield lane, number, jsonio.as_text(trial)
+
+
+def copy(scratch: sqlite3.Connection, db: Connection, run_id: int, dimensions: int) -> None:
+    marks = NO_MARK * (dimensions + 1)
+    for lane, rows in groupby(scratch.execute("SELECT * FROM new"), lambda row: row[0]):
+        while batch := list(islice(rows, _BATCH)):
+            new = {n: StoredTrial("PENDING", marks, body, reading(trials.decode(body))) for _, n, body in batch}
+            recording.add(db, run_id, lane, new)
