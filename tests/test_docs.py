@@ -26,11 +26,14 @@ def blocks(language):
 def test_a_pipeline_in_the_docs_runs(site, text):
     [rows] = blocks("jsonl")
     with BenchEndpoint() as endpoint:
+        text = text.replace(":9000", f":{endpoint.port}")
         if text.startswith("checks:"):
             target = {"adapter": "openai_compat", "model": "m", "endpoint": f"http://127.0.0.1:{endpoint.port}"}
             write_pipeline(site.folder, target, yamlfile.parse(text, "docs").value["checks"])
+        elif text.startswith("targets:"):
+            write_pipeline(site.folder, None, **yamlfile.parse(text, "docs").value)
         else:
-            (site.folder / "jurat.yaml").write_text(text.replace(":9000", f":{endpoint.port}"))
+            (site.folder / "jurat.yaml").write_text(text)
         (site.folder / "rows.jsonl").write_text(rows.values[0])
         assert site.json("run", env={"GRADER_KEY": "a-test-key"})["decision"] == "PASS"
 
