@@ -20,9 +20,9 @@ from jurat.checks import Check
 from jurat.errors import clip
 from jurat.judges.panel import Hearing, side_by_side
 from jurat.results import Answer, Messages, Spend, Status, Trial, Verdict, failed
-from jurat.spec.cases import Case
+from jurat.spec.cases import Case, Contestant
 from jurat.spec.pipeline import Part
-from jurat.spec.plan import Contestant, Plan, judge_label, target_label
+from jurat.spec.plan import Plan, judge_label, target_label
 from jurat.spec.steps import Step
 
 log = logging.getLogger(__name__)

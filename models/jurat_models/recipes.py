@@ -15,6 +15,7 @@ from jurat.cost.prices import Price, from_pricing_file
 from jurat.errors import InputError
 from jurat.spec.order import Fetch, Order
 from jurat.spec.plan import Plan
+from jurat.spec.rehearsal import check_rows
 from jurat.spec.source import Source
 from jurat_models import datasets
 from jurat_models.store import Store
@@ -89,7 +90,7 @@ def prepare(store: Store, plan: Plan, dataset_ids: Mapping[str, int]) -> Recipe:
         if suite.spec.dataset:
             dataset = bound[suite.spec.dataset]
             rows = datasets.all_rows(store, dataset.id)
-            plan.check_rows(suite, rows, unique=dataset.id_field == suite.spec.columns.id)
+            check_rows(plan.targets, suite, rows, unique=dataset.id_field == suite.spec.columns.id)
     prices = {label: _price(spec) for label, spec in plan.endpoints.items()}
     written = {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
     return Recipe(plan, Setup(plan.globs, bound, written), store)

@@ -15,7 +15,8 @@ from jurat.cost.budget import CRUMB
 from jurat.cost.meter import Meter, total_usd
 from jurat.errors import Conflict
 from jurat.scorecard import Tally
-from jurat.spec.plan import Contestant, target_label
+from jurat.spec.cases import Contestant
+from jurat.spec.plan import target_label
 from jurat_models import leases, recipes, rescoring, spending, window
 from jurat_models.dialects import Now, insert_if_new
 from jurat_models.recipes import Recipe

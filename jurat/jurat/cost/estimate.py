@@ -9,9 +9,9 @@ from jurat.adapters.recorded import Recorded
 from jurat.cost.prices import Price
 from jurat.judges.panel import Hearing
 from jurat.results import Usage
-from jurat.spec.cases import Case
+from jurat.spec.cases import Case, Contestant
 from jurat.spec.order import Fetch, Order
-from jurat.spec.plan import Contestant, Plan, judge_label, target_label
+from jurat.spec.plan import Plan, judge_label, target_label
 
 ANSWER_TOKENS, VOTE_TOKENS = 300, 150
 BYTES_A_TOKEN = 4

@@ -1,9 +1,9 @@
-"""Cases: a row or an inline entry, and the prompt that it makes."""
+"""Cases, the suites that hold them, and the targets that they are put to."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from jurat.adapters.base import Ask
+from jurat.adapters.base import Ask, Target
 from jurat.datasets import case_id
 from jurat.fields import Template, lookup
 from jurat.jsonio import as_text
@@ -56,3 +56,24 @@ def _add_mapped_names(row: Row, columns: Columns) -> None:
     """Let `{{ input }}` find a field that `columns` calls the input. A mapped field must exist."""
     for name in columns.model_fields_set:
         row.setdefault(name, lookup(row, getattr(columns, name)))
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """A target crossed with a prompt. `base` is the target's own name."""
+
+    name: str
+    base: str
+    spec: Target
+    prompt: Template | None
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    spec: Suite
+    steps: list[Step]
+    prompt: Template | None
+    inline: list[Case]
+
+    def case(self, row: Row, number: int) -> Case:
+        return Case.from_row(self.spec, row, number, self.steps, self.prompt)

@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from jurat.spec.cases import Case
-from jurat.spec.plan import Plan, SuitePlan
+from jurat.spec.cases import Case, SuitePlan
+from jurat.spec.plan import Plan
 from jurat.spec.steps import Row
 
 # Gives the rows of the dataset at a path, by their numbers.

@@ -1,25 +1,22 @@
 """A validated pipeline, ready to run: its targets, its cases and their dimensions."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
 from jurat.adapters import Target
-from jurat.adapters.base import Request
 from jurat.adapters.mock import Mock
-from jurat.datasets import Line, SeenIds
-from jurat.errors import DatasetError, InputError, Problems, suggest
+from jurat.errors import InputError, suggest
 from jurat.fields import Template
 from jurat.results import Trial, TrialStatus, worst
 from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension
-from jurat.spec.cases import Case
+from jurat.spec.cases import Case, Contestant, SuitePlan
 from jurat.spec.pipeline import CheckUse, Pipeline, Suite
+from jurat.spec.rehearsal import Rehearsal
 from jurat.spec.source import Source
-from jurat.spec.steps import Row, Step, compile_step, panel_for
+from jurat.spec.steps import Step, compile_step, panel_for
 from jurat.spec.validation import Invalid
 from jurat.spec.yamlfile import Location
 
@@ -32,27 +29,6 @@ def target_label(name: str) -> str:
 
 def judge_label(name: str) -> str:
     return f'judge "{name}"'
-
-
-@dataclass(frozen=True)
-class Contestant:
-    """A target crossed with a prompt. `base` is the target's own name."""
-
-    name: str
-    base: str
-    spec: Target
-    prompt: Template | None
-
-
-@dataclass(frozen=True)
-class SuitePlan:
-    spec: Suite
-    steps: list[Step]
-    prompt: Template | None
-    inline: list[Case]
-
-    def case(self, row: Row, number: int) -> Case:
-        return Case.from_row(self.spec, row, number, self.steps, self.prompt)
 
 
 class Plan:
@@ -69,7 +45,6 @@ class Plan:
         self.suites = [self._suite(suite, ("suites", i)) for i, suite in enumerate(self.pipeline.suites)]
         source.problems.raise_any()
         self.targets = _select(list(self._contestants()), globs)
-        self._prompts = {target.prompt for target in self.targets}
         self._positions = {name: index for index, name in enumerate(self._dimension_names())}
         self._check_thresholds()
         self._check_inline_cases()
@@ -122,39 +97,11 @@ class Plan:
         marks = [MARKS[by_name[name]] if name in by_name else NO_MARK for name in self._positions]
         return ANSWER_MARKS.get(trial.answer.outcome if trial.answer else "", NO_MARK) + "".join(marks)
 
-    def check_rows(self, suite: SuitePlan, rows: Iterable[Line], *, unique: bool) -> None:
-        """Refuse a dataset that lacks what the suite needs. `unique` says that its ids are known to differ."""
-        problems = Problems(DatasetError)
-        inline = {case.id for case in suite.inline}
-        variety = _Variety()
-        with closing(SeenIds()) as seen:
-            for row in rows:
-                try:
-                    case = suite.case(row.fields, row.number)
-                    if case.id in inline:
-                        raise ValueError(f'duplicate id "{case.id}": an inline case has it too. Rename one.')
-                    if not unique:
-                        seen.add(case.id, row.line)
-                    self._try_out(case, variety)
-                except ValueError as error:
-                    problems.add(f"{suite.spec.dataset}, line {row.line}: {error}")
-        for complaint in variety.complaints():
-            problems.add(f"{suite.spec.dataset}: {complaint}")
-        problems.raise_any()
-
     def _read_targets_files(self) -> None:
         named = {("targets", name): spec for name, spec in self.pipeline.targets.items()}
         for location, spec in ({("target",): self.pipeline.target} if self.pipeline.target else named).items():
             with self.source.at(location):
                 spec.read_files(self.source)
-
-    def _try_out(self, case: Case, variety: "_Variety") -> None:
-        asks = {prompt: case.ask(prompt) for prompt in self._prompts}
-        for target in self.targets:
-            if request := target.spec.check(ask := asks[target.prompt]):
-                variety.note(target.name, request, ask.input)
-        for step in case.steps:
-            step.bind(case.row)
 
     def _suite(self, suite: Suite, location: Location) -> SuitePlan:
         steps = self._steps(suite.checks, location)
@@ -221,32 +168,12 @@ class Plan:
 
     def _check_inline_cases(self) -> None:
         for index, suite in enumerate(self.suites):
-            variety = _Variety()
+            rehearsal = Rehearsal(self.targets)
             for position, case in enumerate(suite.inline):
                 with self.source.at(("suites", index, "cases", position)):
-                    self._try_out(case, variety)
-            for complaint in variety.complaints():
+                    rehearsal.try_out(case)
+            for complaint in rehearsal.complaints():
                 self.source.problems.add(f"{self.source.document.where(('suites', index))}: {complaint}")
-
-
-class _Variety:
-    """Notices a target that would get one and the same request for cases that differ."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, tuple[Request, object]] = {}
-        self._blind: set[str] = set()
-        self._varied: set[str] = set()
-
-    def note(self, target: str, request: Request, given: object) -> None:
-        first_request, first_given = self._first.setdefault(target, (request, given))
-        if request != first_request:
-            self._varied.add(target)
-        elif given != first_given:
-            self._blind.add(target)
-
-    def complaints(self) -> Iterator[str]:
-        for target in sorted(self._blind - self._varied):
-            yield f'every case would send "{target}" the same request. Put {{{{ input }}}} or a field of the row in it.'
 
 
 def _prompt(source: object) -> Template | None:

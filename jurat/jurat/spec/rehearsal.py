@@ -1,0 +1,56 @@
+"""Trying every case against the targets and checks, so that a fault is found before any call is paid for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+
+from jurat.adapters.base import Request
+from jurat.datasets import Line, SeenIds
+from jurat.errors import DatasetError, Problems
+from jurat.spec.cases import Case, Contestant, SuitePlan
+
+
+class Rehearsal:
+    def __init__(self, targets: Sequence[Contestant]) -> None:
+        self._targets = targets
+        self._prompts = {target.prompt for target in targets}
+        self._first: dict[str, tuple[Request, object]] = {}
+        self._blind: set[str] = set()
+        self._varied: set[str] = set()
+
+    def try_out(self, case: Case) -> None:
+        """Raise ValueError if the case lacks what a target or a check needs."""
+        asks = {prompt: case.ask(prompt) for prompt in self._prompts}
+        for target in self._targets:
+            if request := target.spec.check(ask := asks[target.prompt]):
+                first_request, first_input = self._first.setdefault(target.name, (request, ask.input))
+                if request != first_request:
+                    self._varied.add(target.name)
+                elif ask.input != first_input:
+                    self._blind.add(target.name)
+        for step in case.steps:
+            step.bind(case.row)
+
+    def complaints(self) -> Iterator[str]:
+        """Targets that would get one and the same request for cases that differ."""
+        for target in sorted(self._blind - self._varied):
+            yield f'every case would send "{target}" the same request. Put {{{{ input }}}} or a field of the row in it.'
+
+
+def check_rows(targets: Sequence[Contestant], suite: SuitePlan, rows: Iterable[Line], *, unique: bool) -> None:
+    """Refuse a dataset that lacks what the suite needs. `unique` says that its ids are known to differ."""
+    problems, rehearsal = Problems(DatasetError), Rehearsal(targets)
+    inline = {case.id for case in suite.inline}
+    with closing(SeenIds()) as seen:
+        for row in rows:
+            try:
+                case = suite.case(row.fields, row.number)
+                if case.id in inline:
+                    raise ValueError(f'duplicate id "{case.id}": an inline case has it too. Rename one.')
+                if not unique:
+                    seen.add(case.id, row.line)
+                rehearsal.try_out(case)
+            except ValueError as error:
+                problems.add(f"{suite.spec.dataset}, line {row.line}: {error}")
+    for complaint in rehearsal.complaints():
+        problems.add(f"{suite.spec.dataset}: {complaint}")
+    problems.raise_any()
