@@ -52,11 +52,15 @@ class NewRun(Submission):
 @routes.post("/runs")
 def start() -> Response:
     body = json_body(NewRun)
-    if body.rescore_of:
-        _follow_source(body, summaries.summary(store(), body.rescore_of))
+    source = _source(body) if body.rescore_of else None
     recipe = _recipe(body)
     recipe.setup.cache, recipe.setup.replay = body.cache, bool(body.rescore_of)
-    sample = recipe.sample(body.limit, body.seed) if body.limit else None
+    if source and source["sample"]:
+        sample: dict[str, int] | None = recipe.sample_like(
+            recipes.load(store(), source["id"]), source["sample"]["seed"]
+        )
+    else:
+        sample = recipe.sample(body.limit, body.seed) if body.limit else None
     if body.dry_run:
         if body.max_cost:
             recipe.refuse_unpriced()
@@ -78,15 +82,15 @@ def ping() -> Response:
     return as_json({"items": results, "next": None})
 
 
-def _follow_source(body: NewRun, source: dict[str, Any]) -> None:
-    """A rescore takes the targets and the sample of the run that it rescores."""
+def _source(body: NewRun) -> dict[str, Any]:
+    """The run that is rescored, whose targets become the default."""
+    source = summaries.summary(store(), body.rescore_of or 0)
     if source["decision"] is None:
         raise Conflict(f"Run {source['id']} is still going. Wait for it, or cancel it.")
     if body.limit and source["sample"]:
         raise InputError(f"Run {source['id']} is a sample already, which a rescore keeps. Leave out the limit.")
     body.targets = body.targets or list(source["targets"])
-    if source["sample"]:
-        body.limit, body.seed = source["sample"]["cases"], source["sample"]["seed"]
+    return source
 
 
 def _recipe(body: Submission) -> Recipe:

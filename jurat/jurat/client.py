@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from math import isfinite
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
@@ -104,6 +105,7 @@ class Client:
         from jurat.spec.plan import Plan
         from jurat.spec.source import Source, read_text
 
+        _check_cap(options.get("max_cost"))
         content: str | Mapping[str, Any]
         if isinstance(pipeline, Mapping):
             folder, name, content = Path(), "pipeline", pipeline
@@ -178,6 +180,7 @@ class Client:
 
     def resume(self, run_id: int, *, max_cost: float | None = None) -> Summary:
         """Go on with what is missing, and try again what ended in ERROR."""
+        _check_cap(max_cost)
         return self._call("POST", f"/runs/{run_id}/resume", json={"max_cost": max_cost})
 
     def _items(self, path: str, limit: int | None, **filters: str | None) -> Iterator[dict[str, Any]]:
@@ -216,3 +219,8 @@ class Client:
 
     def _not_jurat(self, response: httpx.Response) -> Unavailable:
         return Unavailable(f"{self.server} answered HTTP {response.status_code}, but not as Jurat does. Check the URL.")
+
+
+def _check_cap(max_cost: float | None) -> None:
+    if max_cost is not None and not isfinite(max_cost):  # JSON would carry it as null, which means no cap
+        raise InputError("The cap on cost must be a number of dollars.")

@@ -189,7 +189,7 @@ def _part(answer: Answer, name: Part) -> Answer | None:
     """The answer with one of its parts in place of its text, or None if that part is unknown."""
     if name == "answer":
         return answer
-    value = answer.tool_calls or [] if name == "tool_calls" else getattr(answer, name)
+    value = getattr(answer, name)
     return None if value is None else replace(answer, text=jsonio.as_text(value), tool_calls=None)
 
 

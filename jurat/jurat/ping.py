@@ -55,6 +55,8 @@ async def _call(endpoint: Endpoint, ask: Ask, network: Network) -> Answer:
         return await endpoint.ask(ask, Spend())
     except Halted as halt:
         return failed(str(halt))
+    except Exception as error:  # a plugin's own
+        return failed(f"{type(error).__name__}: {error}")
     finally:
         network.leave([endpoint])
         await endpoint.close()

@@ -34,7 +34,7 @@ class Answer(Struct, omit_defaults=True, dict=True):
     outcome: Outcome = "ok"
     error: str | None = None
     reasoning: str | None = None
-    tool_calls: list[dict[str, Any]] | None = None
+    tool_calls: list[dict[str, Any]] | None = None  # None if the target does not report them
     latency_ms: float | None = None
     usage: Usage | None = None
     model: str | None = None

@@ -14,7 +14,7 @@ from jurat.adapters import Target, mock
 from jurat.cost.prices import Price, from_pricing_file
 from jurat.errors import InputError
 from jurat.spec.order import Fetch, Order
-from jurat.spec.plan import Plan
+from jurat.spec.plan import Plan, target_label
 from jurat.spec.rehearsal import check_rows
 from jurat.spec.source import Source
 from jurat_models import datasets
@@ -67,13 +67,23 @@ class Recipe:
         del self.order
         return {"cases": cases, "of": of, "seed": seed}
 
+    def sample_like(self, other: "Recipe", seed: int) -> dict[str, int]:
+        """Keep the cases that another run's sample had, wherever they now stand."""
+        wanted = {(case.suite.id, case.id) for _, _, case in other.order.each_case(other.fetch)}
+        of, picked = self.order.cases, [list[int]() for _ in self.plan.suites]
+        for suite, place, case in self.order.each_case(self.fetch):
+            if (case.suite.id, case.id) in wanted:
+                picked[suite].append(place)
+        if not any(picked):
+            raise InputError("None of the sampled cases is in this pipeline. Keep their ids, or start a new run.")
+        self.setup.picked = picked
+        del self.order
+        return {"cases": self.order.cases, "of": of, "seed": seed}
+
     def refuse_unpriced(self) -> None:
+        uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}
         for label, spec in self.plan.endpoints.items():
-            if (
-                self.prices[label] is None
-                and not spec.reports_cost()
-                and (label.startswith("judge") or not self.setup.replay)
-            ):
+            if self.prices[label] is None and not spec.reports_cost() and label not in uncalled:
                 raise InputError(
                     f"A cap on cost needs every price, and none is known for {label}. "
                     "Give it `price: {input: ..., output: ...}`, in dollars for a million tokens."

@@ -85,7 +85,7 @@ def flush(
             run.endpoints |= {label: run.endpoints.get(label, news).merged(news) for label, news in endpoints.items()}
             db.execute(_TOUCH, {"run": run.id, "state": run.state, "endpoints": run.endpoints})
         workers = window.advance(work, run)
-        allowance = spending.allot(db, run, purse, workers) if purse and current and run.max_cost else 0
+        allowance = spending.allot(db, run, purse, workers) if purse and run.max_cost else 0
     lost = {report.claim.chunk_id for report in reports} - {report.claim.chunk_id for report in ours}
     return Standing(current and run.state in ACTIVE, lost, run.endpoints, allowance)
 

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from sqlalchemy import Connection, exists, insert, select, update
+from sqlalchemy import exists, insert, select, update
 
 from jurat import jsonio
 from jurat.adapters.recorded import Recorded
 from jurat.calls.health import Condition
-from jurat.cost.budget import CRUMB
-from jurat.cost.meter import Meter, total_usd
+from jurat.cost.meter import Meter
 from jurat.errors import Conflict
 from jurat.scorecard import Tally
 from jurat.spec.cases import Contestant
@@ -118,7 +117,8 @@ def resume(store: Store, run_id: int, max_cost: float | None = None) -> None:
             leases.expire(db, run_id, chunks.c.state == "leased")
         reopened = {"state": "waiting", "remaining": chunks.c.stop - chunks.c.start}
         db.execute(update(chunks).where(chunks.c.state.in_(["queued", "blocked", "flawed"]), in_run).values(reopened))
-        _carry_cap(db, run, max_cost or run.max_cost)
+        if cap := max_cost or run.max_cost:
+            spending.set_cap(db, run, cap)
         run.standalone = store.standalone
         store.adopt(run_id)
         run.resumes += 1
@@ -127,19 +127,6 @@ def resume(store: Store, run_id: int, max_cost: float | None = None) -> None:
         db.execute(update(runs).where(runs.c.id == run_id).values(change))
         window.set_state(db, run, "queued")
         window.advance(work, run, urgent=True)
-
-
-def _carry_cap(db: Connection, run: window.LockedRun, cap: float | None) -> None:
-    if not cap:
-        return
-    spent = total_usd([spend for meter in spending.meters(db, run.id) for spend in (meter.target, meter.judges)])
-    if spent is None:
-        raise Conflict(f"Run {run.id} has calls of unknown cost, so it cannot be held to a cap. Start a new run.")
-    if spent >= cap - CRUMB:
-        raise Conflict(
-            f"Run {run.id} has spent ${spent:g} of its cap of ${cap:g}. Resume it with a higher `--max-cost`."
-        )
-    db.execute(update(runs).where(runs.c.id == run.id).values(max_cost=cap, spending=spending.opening(spent)))
 
 
 def _is_being_run(store: Store, run_id: int) -> bool:

@@ -280,3 +280,24 @@ def test_a_prompt_that_is_just_the_input_keeps_its_messages(run, provider):
     messages = [{"role": "system", "content": "Hi"}, {"role": "user", "content": "Why?"}]
     run(provider.target(), rows=[{"input": messages}], suite={"prompt": "{{ input }}"})
     assert provider.calls[0].body["messages"] == messages
+
+
+def test_stray_429s_and_a_quick_first_reply_do_not_narrow_the_window(run, provider):
+    number = count()
+    provider.models["target"] = lambda call: (
+        ANSWER if not (n := next(number)) else refuses(429) if n % 50 == 0 else slowly(0.4)(call)
+    )
+    assert run(provider.target(), rows=500)[0]["decision"] == "PASS"
+    assert provider.peak > 50
+
+
+def test_long_answers_count_against_a_token_limit(client, provider, tmp_path):
+    reply = says(ANSWER)
+    reply.body["usage"]["completion_tokens"] = 2000
+    provider.models["target"] = slowly(2, reply)
+    client.start(
+        write_pipeline(tmp_path, provider.target(limits={"tokens_per_minute": 60_000, "concurrency": 100}), rows=100)
+    )
+    until(lambda: provider.calls)
+    time.sleep(6)
+    assert len(provider.calls) <= 2 + (time.monotonic() - provider.calls[0].at) / 2

@@ -12,6 +12,7 @@ from jurat.cost.prices import list_price
 from jurat.results import Answer, Trial, Usage
 from tests.support.pipelines import HAS_WINDOW, HELPFUL, counts, write_pipeline
 from tests.support.provider import ANSWER, Reply, refuses, says, slowly, votes
+from tests.support.services import until
 
 # The stand-in reports 11 tokens in and 7 out, so a call at this price costs a quarter of a cent.
 PRICE, CALL = {"input": 100, "output": 200}, 0.0025
@@ -220,6 +221,11 @@ def test_rescore_refuses_answers_to_other_questions_or_from_another_model(client
     first = client.run(write_pipeline(tmp_path, None, targets={"t": provider.target()}), limit=2)["id"]
     again = client.run(write_pipeline(tmp_path, None, [SHORT], targets={"t": provider.target()}), rescore_of=first)
     assert counts(again, "short") == (0, 2, 0)
+    moved = [{"id": f"row-{number}", "input": f"question {number}"} for number in (9, 8, 7, 4, 3, 2, 1)]
+    slower = {"t": provider.target(params={"timeout": 300})}
+    assert counts(
+        client.run(write_pipeline(tmp_path, None, [SHORT], moved, targets=slower), rescore_of=first), "short"
+    ) == (0, 2, 0)
     with pytest.raises(InputError, match="something else"):
         client.start(
             write_pipeline(tmp_path, None, suite={"prompt": "Q: {{ input }}"}, targets={"t": provider.target()}),
@@ -231,3 +237,37 @@ def test_rescore_refuses_answers_to_other_questions_or_from_another_model(client
     going = client.start(write_pipeline(tmp_path, provider.target()))["id"]
     with pytest.raises(Conflict):
         client.start(tmp_path / "jurat.yaml", rescore_of=going)
+
+
+def test_a_cap_holds_when_prompts_grow_and_when_many_targets_start_together(client, provider, tmp_path):
+    def by_length(call):
+        reply = slowly(0.05, says(ANSWER))(call)
+        reply.body["usage"]["prompt_tokens"] = len(call.raw) // 4
+        return reply
+
+    provider.models["target"] = by_length
+    target = provider.target(price={"input": 100, "output": 1}, limits={"concurrency": 100})
+    rows = [{"input": "x" * (1 if number < 200 else 8000)} for number in range(400)]
+    assert 1 <= client.run(write_pipeline(tmp_path, target, rows=rows), max_cost=1)["cost_usd"] < 1.25
+    provider.calls.clear()
+    targets = {str(number): provider.target(price={"call": 0.01}) for number in range(30)}
+    assert client.run(write_pipeline(tmp_path, None, targets=targets), max_cost=0.05)["state"] == "paused"
+    assert len(provider.calls) == 5
+
+
+def test_one_reply_without_usage_does_not_stop_a_capped_run(client, provider, tmp_path):
+    bare = Reply({"choices": [{"message": {"content": ANSWER}, "finish_reason": "stop"}]})
+    provider.models["target"] = lambda call: bare if call.text == "question 20" else ANSWER
+    paused = client.run(write_pipeline(tmp_path, provider.target(price=PRICE), rows=200), max_cost=0.4)
+    summary = client.wait(client.resume(paused["id"], max_cost=5)["id"])
+    assert (paused["state"], summary["decision"], summary["cost_usd"]) == ("paused", "PASS", None)
+
+
+def test_a_cancel_keeps_the_slow_calls_that_were_in_flight(client, provider, tmp_path):
+    provider.models["target"] = slowly(8)
+    run_id = client.start(write_pipeline(tmp_path, provider.target(price=PRICE), rows=50))["id"]
+    until(lambda: len(provider.calls) == 8)
+    client.cancel(run_id)
+    assert (
+        until(lambda: (summary := client.summary(run_id))["progress"]["done"] == 8 and summary)["cost_usd"] == 8 * CALL
+    )

@@ -29,6 +29,8 @@ def plain(question):
     return None if question == "none" else {"text": question, "docs": ["d"]}
 
 async def later(question):
+    if question == "exit":
+        raise asyncio.CancelledError
     await asyncio.sleep(600 if question == "hang" else 0)
     return plain(question)
 """
@@ -151,6 +153,7 @@ def test_a_real_mcp_server_answers_over_both_transports(run, mcp, quick_retries)
     )
     assert (counts(summary, "sum"), trials[0]["input"]) == ((60, 0, 0), '{"a":0,"b":1}')
 
+    assert run(mcp | {"tool": "document"}, rows=rows({"prompt": "30 days"}))[1][0]["output"] == "30 days"
     assert 'no tool called "answr". Did you mean "answer"' in run(mcp | {"tool": "answr"})[0]["reason"]
 
 

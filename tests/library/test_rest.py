@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jurat import DatasetError, PipelineError, interfaces
+from jurat import DatasetError, InputError, PipelineError, interfaces
 from jurat.interfaces.filling import Filler
 from jurat.interfaces.operation import Operation
 from jurat.spec.source import Source, read_text
-from tests.support.pipelines import HELPFUL, SHARED, counts
-from tests.support.provider import ANSWER, Provider, Reply, refuses, streams, votes
+from tests.support.pipelines import HELPFUL, SHARED, counts, write_pipeline
+from tests.support.provider import ANSWER, Provider, Reply, refuses, says, streams, votes
 
 NASTY = "a \"b\" 'c' {{ x }} {y} \\ / ? # & = % + <é> .."
 MULTILINE = NASTY + "\n\r\ttwo"
@@ -97,6 +97,8 @@ def test_a_line_break_cannot_go_in_a_header_and_is_refused_before_any_call(run, 
         ({"headers": {"Authorization": "Bearer abc"}}, "looks like a credential"),
         ({"variables": {"api_key": "abc"}}, "looks like a credential"),
         ({"body": {"password": "abc"}}, "looks like a credential"),
+        ({"body": {"list": [{"clientSecret": "abc"}]}}, "looks like a credential"),
+        ({"body": '{"api_key": "abc"}'}, "looks like a credential"),
         ({"extract": {"answer": "$.["}}, "not a valid JSONPath"),
         ({"extract": {"anser": "$.a"}}, 'Did you mean "answer"'),
         ({"import": "missing.json"}, "cannot read"),
@@ -162,8 +164,9 @@ def test_passages_tool_calls_and_usage_come_beside_the_answer_for_checks_and_jud
     assert "search" in judges.calls[0].text
 
 
-def test_a_check_on_a_part_that_was_not_extracted_is_an_error(run, service):
-    summary, _ = run(rest(service), [{"name": "c", "uses": "pii_absent", "on": "context"}], 1)
+@pytest.mark.parametrize("part", ["context", "tool_calls", "usage"])
+def test_a_check_on_a_part_that_was_not_extracted_is_an_error(run, service, part):
+    summary, _ = run(rest(service), [{"name": "c", "uses": "pii_absent", "on": part}], 1)
     assert counts(summary, "c") == (0, 0, 1)
 
 
@@ -180,6 +183,8 @@ def test_a_reply_without_its_answer_is_an_error(run, service, quick_retries, rep
     ("reply", "extract", "output"),
     [
         (streams("30", " days", "[DONE]"), {}, "30 days"),
+        (streams("30 days ", '"so"'), {}, '30 days "so"'),
+        (streams({"txt": "30 days"}), {"answer": "$.t", "tool_calls": "$.calls"}, None),
         (streams({"t": "30"}, {"t": " days"}, {"docs": ["d"]}), {"answer": "$.t", "context": "$.docs"}, "30 days"),
         (streams({"t": "30", "done": False}, {"t": " days", "done": True}, ndjson=True), {"answer": "$.t"}, "30 days"),
         (streams({"t": "30 days", "done": False}, ndjson=True), {"answer": "$.t"}, None),
@@ -351,3 +356,81 @@ def test_auth_is_inherited_and_swagger_is_refused_by_name(run, service):
     assert (auth["Collection level stuff / Auth"], auth["Folder level stuff / Auth"]) == ("basic", "digest")
     with pytest.raises(PipelineError, match=r"Swagger 2\.0"):
         run(rest(service, **{"import": str(DATA / "openapi/v2.0-petstore.json")}))
+
+
+def openapi(properties, required=()):
+    schema = {"properties": {name: {"type": "string"} for name in properties}, "required": list(required)}
+    return {
+        "openapi": "3.0.0",
+        "paths": {"/ask": {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}},
+    }
+
+
+@pytest.mark.parametrize("given", ["Why?", {"prompt": "Why?"}])
+@pytest.mark.parametrize(
+    ("properties", "required", "field"),
+    [
+        (["context", "question"], [], "question"),
+        (["system_prompt", "userMessage"], [], "userMessage"),
+        (["input_language", "text", "message"], ["message"], "message"),
+        (["lang", "utterance"], ["utterance"], "utterance"),
+    ],
+)
+def test_a_question_goes_to_its_field_whatever_else_the_row_fills(
+    run, service, tmp_path, given, properties, required, field
+):
+    run(
+        imported(tmp_path, service, openapi(properties, required), headers={"X-Request-Id": "{{ id }}"}),
+        rows=[{"input": given}],
+    )
+    assert service.calls[0].body == {field: "Why?"}
+
+
+def test_a_question_with_no_clear_field_is_refused(run, service, tmp_path):
+    with pytest.raises(DatasetError, match="not clear which field takes it: text, message"):
+        run(imported(tmp_path, service, openapi(["text", "message"])), rows=1)
+    with pytest.raises(DatasetError, match="the same request"):
+        run(rest(service, method="GET", headers={"X-Request-Id": "{{ id }}"}))
+
+
+def test_a_sample_question_is_replaced_beside_other_variables(run, service, tmp_path):
+    body = {"mode": "raw", "raw": '{"user": "{{user}}", "question": "sample"}'}
+    run(
+        imported(tmp_path, service, collection({"method": "POST", "url": "/{{id}}", "body": body})),
+        rows=[{"input": "Why?", "user": "u"}],
+    )
+    assert (service.calls[0].path, service.calls[0].body) == ("/row-1", {"user": "u", "question": "Why?"})
+
+
+def test_a_credential_that_a_collection_puts_in_a_body_must_be_supplied(run, service, tmp_path):
+    body = {"mode": "raw", "raw": '{"q": "{{input}}", "auth": [{"apiKey": "{{k}}"}]}'}
+    document = collection({"method": "POST", "url": "/", "body": body}, variable=[{"key": "k", "value": "SECRET"}])
+    with pytest.raises(DatasetError, match='the field "k" is missing'):
+        run(imported(tmp_path, service, document))
+
+
+def test_a_passed_on_reply_that_was_cut_off_is_an_error(run, service):
+    service.service = says("30 days", "length")
+    _, [trial] = run(rest(service, extract={"answer": "$.choices[0].message.content"}), rows=1)
+    assert (trial["outcome"], trial["status"]) == ("truncated", "ERROR")
+
+
+def test_a_reply_that_cannot_be_used_is_still_paid_for_and_shows_no_key(run, service, monkeypatch):
+    monkeypatch.setenv("T", "shortword")
+    service.service = Reply({"cost": 0.5, "error": "bad key shortword"})
+    summary, trials = run(rest(service, key_env="T", extract={"answer": "$.a", "cost_usd": "$.cost"}), rows=2)
+    assert summary["cost_usd"] == 1
+    assert "bad key [key]" in trials[0]["error"]
+
+
+def test_rescore_refuses_a_case_whose_other_fields_have_changed(run, client, service, tmp_path):
+    target = rest(service, body={"q": "{{ input }}", "doc": "{{ doc }}"})
+    first, _ = run(target, rows=[{"input": "q", "doc": "old"}])
+    assert client.run(tmp_path / "jurat.yaml", rescore_of=first["id"])["decision"] == "PASS"
+    with pytest.raises(InputError, match="something else"):
+        client.start(write_pipeline(tmp_path, target, rows=[{"input": "q", "doc": "new"}]), rescore_of=first["id"])
+
+
+def test_a_service_may_look_each_case_up_by_its_id(run, service):
+    run(rest(service, "/cases/{{ id }}", method="GET"), rows=2)
+    assert sorted(call.path for call in service.calls) == ["/cases/row-1", "/cases/row-2"]

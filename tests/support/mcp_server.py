@@ -5,6 +5,7 @@ import sys
 
 import anyio
 from mcp.server import MCPServer
+from mcp.types import EmbeddedResource, TextResourceContents
 
 server = MCPServer("helpdesk")
 
@@ -19,6 +20,11 @@ async def answer(question: str, tone: str = "plain") -> dict[str, object]:
         os.mkdir("crashed")  # noqa: PTH102
         os._exit(1)
     return {"reply": f"{tone}: {question} 30 days", "sources": ["policy.md"]}
+
+
+@server.tool(structured_output=False)
+def document(topic: str = "default") -> EmbeddedResource:
+    return EmbeddedResource(type="resource", resource=TextResourceContents(uri="doc://1", text=topic))
 
 
 @server.tool()

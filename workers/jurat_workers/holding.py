@@ -19,7 +19,6 @@ from jurat_models.recording import ChunkState, Progress, StoredTrial
 Job = tuple[int, Case, Trial]
 # A trial that finishes sooner than this after its answer is written only once.
 _KEEP_AFTER = 0.5
-PARTING_GRACE = 5
 
 
 class Holding:
@@ -47,11 +46,11 @@ class Holding:
         self._tasks[number] = asyncio.create_task(self._run(number, case, trial))
         return True
 
-    def wind_down(self) -> None:
-        """Start no more calls, and stop once those in flight are done: they will be billed anyway."""
+    def wind_down(self, grace: float) -> None:
+        """Start no more calls, and stop once those in flight are done."""
         self._unstarted.clear()
         self.activity.closed = True
-        self._stop_by = min(self._stop_by, monotonic() + PARTING_GRACE)
+        self._stop_by = min(self._stop_by, monotonic() + grace)
         if not self.activity.in_flight or monotonic() > self._stop_by:
             self.stop()
 

@@ -21,7 +21,7 @@ from jurat_models import leases, recipes, roster, trials
 from jurat_models.leases import Claim
 from jurat_models.recipes import Recipe
 from jurat_models.store import Store
-from jurat_workers.holding import PARTING_GRACE, Job
+from jurat_workers.holding import Job
 from jurat_workers.shift import Shift, give_up
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,8 @@ SWEEP_EVERY = 2
 _CROWDED = 96
 _STALLED = 1.0
 _GRACE = 3  # seconds for workers to renew their leases after the database was slow or away
-_LAST_FLUSH = PARTING_GRACE + 3
+_PARTING_GRACE = 5
+_LAST_FLUSH = _PARTING_GRACE + 3
 
 
 class Runner:
@@ -116,12 +117,12 @@ class Runner:
             self._shifts[key] = Shift(self._store, self._network, recipe, claim)
         holding = self._shifts[key].hold(claim, jobs)
         if self._stopping.is_set():
-            self._shifts[key].stop()
+            self._shifts[key].stop(_PARTING_GRACE)
         await holding.released.wait()
 
     async def _wind_down(self) -> None:
         for shift in self._shifts.values():
-            shift.stop()
+            shift.stop(_PARTING_GRACE)
         if tasks := [shift.task for shift in self._shifts.values()]:
             _, late = await asyncio.wait(tasks, timeout=_LAST_FLUSH)
             for task in late:

@@ -5,6 +5,7 @@ import logging
 import socket
 from collections import deque
 from contextlib import suppress
+from math import inf
 from secrets import token_hex
 
 from msgspec import convert
@@ -26,7 +27,7 @@ from jurat_workers.holding import Holding, Job
 log = logging.getLogger(__name__)
 
 FLUSH_EVERY = 0.75
-_WHILE_STOPPING = 0.1
+_WHILE_STOPPING = 0.2
 _IDLE_FLUSHES = 4  # how long it outlives its last chunk, to keep what it knows of the endpoints
 
 
@@ -60,10 +61,11 @@ class Shift:
             self._feeding = asyncio.create_task(self._feed())
         return holding
 
-    def stop(self) -> None:
+    def stop(self, grace: float = inf) -> None:
+        """Start no more calls. Those in flight will be billed anyway, so they get `grace` seconds to finish."""
         self._wanted = False
         for holding in self.holdings:
-            holding.wind_down()
+            holding.wind_down(grace)
         self._urged.set()
 
     async def _feed(self) -> None:
@@ -117,12 +119,10 @@ class Shift:
         elif self._wanted:
             self.stop()
 
-    def _purse(self, wants_more: bool) -> Purse | None:
+    def _purse(self, working: bool) -> Purse | None:
         if self._budget is None:
             return None
-        # No call starts until the answer comes, since what is unused is being given back.
-        self._budget.allow(0)
-        return Purse(self._name, self._budget.spent, self._budget.committed, wants_more)
+        return Purse(self._name, self._budget.spent, *self._budget.offer_back(working=working))
 
 
 def give_up(store: Store, run_id: int, error: Exception) -> None:

@@ -62,6 +62,11 @@ class Request(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()
     shown: str | None = None  # stands for the question, where the request was made from the row's fields
 
+    @property
+    def tokens(self) -> int:
+        """A rough count, at four bytes each."""
+        return len(self.body) // 4
+
 
 class Link(NamedTuple):
     """What a connection is made with."""
@@ -119,6 +124,12 @@ class Target(Settings):
     def identity(self) -> tuple[str | None, ...]:
         """Targets with the same identity share their limits."""
         return self.adapter, self.model
+
+    def behaviour(self) -> dict[str, Any]:
+        """The settings that bear on its answers."""
+        return self.model_dump(
+            exclude={"limits": True, "outage_seconds": True, "price": True, "key_env": True, "params": {"timeout"}}
+        )
 
     def secret_names(self) -> list[str]:
         return []

@@ -11,32 +11,16 @@ from pydantic import Field, field_validator, model_validator
 from jurat import jsonio
 from jurat.adapters.base import Ask, Connection, Link, Request, Target
 from jurat.adapters.reasoning import set_reasoning_apart
+from jurat.adapters.replies import mark_ending, read_usage
 from jurat.calls.faults import Fault, Kind
 from jurat.calls.streams import cut_short
 from jurat.cost.prices import Price, list_price
 from jurat.errors import quote
-from jurat.results import Answer, Messages, Outcome
+from jurat.results import Answer, Messages
 from jurat.spec.credentials import Url, Variable
 from jurat.spec.validation import Filled, Invalid, Settings
 
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
-_FILTERED: tuple[Outcome, str] = ("filtered", "the provider's content filter stopped the reply")
-_UNFINISHED: dict[str, tuple[Outcome, str]] = {
-    **dict.fromkeys(
-        ("length", "max_tokens", "max_output_tokens"),
-        ("truncated", "the reply was cut off at the token limit; raise `{cap}` in `params`"),
-    ),
-    **dict.fromkeys(
-        ("model_length", "model_context_window_exceeded"), ("truncated", "the reply filled the model's context")
-    ),
-    **dict.fromkeys(
-        ("content_filter", "safety", "recitation", "prohibited_content", "guardrail_intervened"), _FILTERED
-    ),
-    **dict.fromkeys(
-        ("error", "abort", "insufficient_system_resource", "pause_turn", "schema_enforcement_failed", "unfinished"),
-        ("error", "the provider ended the reply early ({reason})"),
-    ),
-}
 
 
 class Tool(Settings):
@@ -127,10 +111,9 @@ class Chat(Target):
 
     def ended(self, answer: Answer, reason: str | None) -> Answer:
         """Give the answer the outcome that its finish reason stands for."""
-        if (reason := (reason or "").lower()) in _UNFINISHED:
+        if reason and reason != "stop":
             cap = next((name for name in _CAPS if name in self.params), self.cap)
-            answer.outcome, error = _UNFINISHED[reason]
-            answer.error = error.format(cap=cap, reason=reason)
+            mark_ending(answer, reason, f"`{cap}` in `params`")
         elif not reason and not answer.text and not answer.tool_calls:
             answer.outcome, answer.error = "error", "the reply has neither text nor a finish reason"
         return answer
@@ -181,9 +164,12 @@ class _ChatConnection(Connection):
             if said.get("error"):
                 raise reply.fault(said)
             answer = set_reasoning_apart(self._chat.read(said))
-            answer.first_token_ms = first_token
+            answer.first_token_ms, answer.tool_calls = first_token, answer.tool_calls or []
             answer.model = said["model"] if isinstance(said.get("model"), str) else None
             return answer
-        raise Fault(
+        fault = Fault(
             Kind.REJECTED, f"the reply is not a model's answer: {quote(self._secrets.out_of_error(reply.text))}"
         )
+        if isinstance(said, dict) and (usage := read_usage(said.get("usage"))):
+            fault.billed = Answer(usage=usage)
+        raise fault

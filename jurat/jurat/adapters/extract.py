@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from jurat import jsonio
-from jurat.adapters.replies import measurement, read_tool_call, read_usage
+from jurat.adapters.replies import mark_ending, measurement, read_tool_call, read_usage
 from jurat.calls.faults import Fault, Kind
 from jurat.errors import quote
 from jurat.jsonpath import JsonPath, find
 from jurat.results import Answer
 from jurat.spec.validation import Settings
+
+_ENDINGS = ("$.choices[0].finish_reason", "$.stop_reason", "$.delta.stop_reason", "$.done_reason")
 
 
 class Extract(Settings):
@@ -22,13 +24,13 @@ class Extract(Settings):
 
     def read(self, text: str, document: Any = None) -> Answer:
         """A whole reply. `document` is its JSON, if that is not simply `text` parsed."""
-        if not self.model_fields_set:
-            return Answer(text)
-        document = Answer(text).json if document is None else document
+        document = Answer(text).json if document is None and self.model_fields_set else document
         if self.answer:
             found = [value for value in find(self.answer, document) if value is not None]
             if not found:
-                raise Fault(Kind.REJECTED, f"nothing is at {self.answer} (`extract.answer`) in {quote(text, 200)}")
+                fault = Fault(Kind.REJECTED, f"nothing is at {self.answer} (`extract.answer`) in {quote(text, 200)}")
+                fault.billed = self.beside(Answer(), [document])
+                raise fault
             all_text = all(isinstance(value, str) for value in found)
             text = "".join(found) if all_text else jsonio.as_text(found[0] if len(found) == 1 else found)
         return self.beside(Answer(text), [document])
@@ -41,7 +43,10 @@ class Extract(Settings):
             ]
 
         answer.context = every(self.context) if self.context else None
-        answer.tool_calls = [read_tool_call(call) for call in every(self.tool_calls)] or None
+        answer.tool_calls = [read_tool_call(call) for call in every(self.tool_calls)] if self.tool_calls else None
         answer.usage = read_usage(next(reversed(every(self.usage)), None))
         answer.cost_usd = measurement(next(reversed(every(self.cost_usd)), None))
+        # A service that passes a model's reply on also shows when that reply is unfinished.
+        for reason in (value for each in documents for path in _ENDINGS for value in find(path, each)):
+            mark_ending(answer, reason, "the service's limit")
         return answer

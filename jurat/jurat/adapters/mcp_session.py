@@ -54,7 +54,9 @@ class Session(Connection):
         from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
         arguments, lost = jsonio.trusted(request.body), self._lost
-        if not isinstance(arguments, dict):
+        if isinstance(arguments, dict):
+            arguments = self._tool.fitted(arguments) if self._target.arguments is None else arguments
+        else:
             if self._tool.text_field is None:
                 raise Fault(
                     Kind.FATAL, f"the tool takes {', '.join(self._tool.input_fields) or 'nothing'}. Set `arguments`"
@@ -69,11 +71,14 @@ class Session(Connection):
                 lost.set()
                 raise Fault(Kind.PASSING, f"the MCP session was lost ({self._cause(error)})") from None
             raise self._refused(refusals) or Fault(Kind.REJECTED, self._cause(error)) from None
-        said = [[block.text for block in result.content if block.type == "text"], result.structured_content]
+        blocks = [getattr(getattr(block, "resource", block), "text", None) for block in result.content]
+        said = [[text for text in blocks if text is not None], result.structured_content]
         texts, structured = jsonio.loads(self._link.secrets.out_of_answer(jsonio.dumps(said)))
         text = "\n".join(texts) if texts or structured is None else jsonio.as_text(structured)
         if result.is_error:
             raise Fault(Kind.REJECTED, f"the tool failed: {clip(self._link.secrets.out_of_error(text), 300)}")
+        if blocks and not texts and structured is None:
+            raise Fault(Kind.REJECTED, "the tool's result has no text to score")
         return self._target.extract.read(text, structured)
 
     async def _keep(self, opened: "asyncio.Future[tuple[Any, Operation] | Fault]", lost: asyncio.Event) -> None:

@@ -35,11 +35,11 @@ class OpenAICompat(Chat, kind="openai_compat"):
         content = message.get("content")
         reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
         answer = Answer(_text(content), reasoning=reasoning, usage=read_usage(reply.get("usage")))
-        if calls := message.get("tool_calls"):
+        if calls := message.get("tool_calls") or list(filter(None, [message.get("function_call")])):
             answer.tool_calls = [read_tool_call(call) for call in calls]
         if refusal := _text(message.get("refusal")) or parts(content, "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
-        return self.ended(answer, choice.get("finish_reason"))
+        return self.ended(answer, "error" if choice.get("error") else choice.get("finish_reason"))
 
     def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
         choices = [choice for event in events for choice in event.get("choices") or ()]

@@ -11,7 +11,9 @@ from jurat.calls.secrets import Secrets
 from jurat.spec.validation import Text
 
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SECRET_OPTION = re.compile(r"--?(api[_-]?key|token|secret|password)(=|$)", re.IGNORECASE)
+_SECRET_OPTION = re.compile(
+    r"--?(api[_-]?key|token|secret|password)(=|$)|\w*(_key|token|secret|password)=[^$]|.*\bbearer [^$]", re.IGNORECASE
+)
 
 
 def _words(command: Any) -> Any:

@@ -126,7 +126,7 @@ async def _in_thread(function: Callable[..., Any], *arguments: Any) -> Outcome:
 async def _awaited(result: Any) -> Outcome:
     try:
         return await result, None
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:  # a cancel of its own making is its failure
         return None, error
 
 

@@ -37,6 +37,6 @@ class Recorded(Target, kind="recorded"):
         beside = beside if isinstance(beside, dict) else {}
         answer = Answer(as_text(value), usage=read_usage(beside.get("usage")))
         answer.latency_ms, answer.cost_usd = measurement(beside.get("latency_ms")), measurement(beside.get("cost_usd"))
-        if calls := beside.get("tool_calls"):
+        if (calls := beside.get("tool_calls")) is not None:
             answer.tool_calls = [read_tool_call(call) for call in (calls if isinstance(calls, list) else [calls])]
         return set_reasoning_apart(answer)

@@ -4,7 +4,42 @@ from contextlib import suppress
 from typing import Any
 
 from jurat import jsonio
-from jurat.results import Usage
+from jurat.results import Answer, Outcome, Usage
+
+_FILTERED: tuple[Outcome, str] = ("filtered", "the provider's content filter stopped the reply")
+_UNFINISHED: dict[str, tuple[Outcome, str]] = {
+    **dict.fromkeys(
+        ("length", "max_tokens", "max_output_tokens"),
+        ("truncated", "the reply was cut off at the token limit; raise {cap}"),
+    ),
+    **dict.fromkeys(
+        ("model_length", "model_context_window_exceeded"), ("truncated", "the reply filled the model's context")
+    ),
+    **dict.fromkeys(
+        ("content_filter", "safety", "recitation", "prohibited_content", "guardrail_intervened"), _FILTERED
+    ),
+    **dict.fromkeys(
+        (
+            "error",
+            "abort",
+            "insufficient_system_resource",
+            "pause_turn",
+            "schema_enforcement_failed",
+            "unfinished",
+            "malformed_function_call",
+        ),
+        ("error", "the provider ended the reply early ({reason})"),
+    ),
+}
+
+
+def mark_ending(answer: Answer, reason: object, cap: str) -> bool:
+    """If the finish reason is that of an unfinished answer, give the answer that outcome."""
+    name = reason.lower().partition(":")[0] if isinstance(reason, str) else ""
+    if name in _UNFINISHED:
+        answer.outcome, error = _UNFINISHED[name]
+        answer.error = error.format(cap=cap, reason=name)
+    return name in _UNFINISHED
 
 
 def parts(content: Any, kind: str, key: str | None = None) -> str:
@@ -18,6 +53,9 @@ def read_usage(usage: Any) -> Usage | None:
     if not isinstance(usage, dict):
         return None
     sent, written = _count(usage, "prompt_tokens", "input_tokens"), _count(usage, "completion_tokens", "output_tokens")
+    if "prompt_tokens" in usage and sent is not None and written is not None:
+        # Gemini counts its thinking only in the total, and bills it as output.
+        written = max(written, (_count(usage, "total_tokens") or 0) - sent)
     found = Usage(sent, written)
     if len(usage) > 3 or "total_tokens" not in usage:
         found.reasoning_tokens = _count(

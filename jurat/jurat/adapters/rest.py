@@ -2,9 +2,11 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
+from msgspec import to_builtins
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from jurat import jsonio
@@ -66,7 +68,7 @@ class Rest(Target, kind="rest"):
             raise Invalid("give an `endpoint`, or a Postman or OpenAPI file in `import`.")
         if self.wanted and not self.file:
             raise Invalid("this picks a request from `import`, which is not given.", "request")
-        refuse_secrets(self.body, "body", in_body=True)
+        refuse_secrets(json_template(self.body) if isinstance(self.body, str) else self.body, "body", in_body=True)
         if self.key_env and not self.auth:
             self.auth = Auth(token_env=self.key_env)
         return self
@@ -91,7 +93,7 @@ class Rest(Target, kind="rest"):
             and not (is_secret(name) and set(placeholders(value)) - set(self.variables))
         }
         if self.body is not None:
-            operation.body = self.body
+            operation.body, operation.input_fields = self.body, [each.name for each in operation.parameters]
             operation.media_type = "text/plain" if isinstance(self.body, str) else "application/json"
         operation.media_type = media_type or operation.media_type
         if isinstance(operation.body, str) and "json" in (operation.media_type or ""):
@@ -101,9 +103,7 @@ class Rest(Target, kind="rest"):
 
     def _inline(self) -> Operation:
         parts = urlsplit(str(self.endpoint))
-        query = [
-            (unquote(k), unquote(v)) for k, _, v in (pair.partition("=") for pair in parts.query.split("&") if pair)
-        ]
+        query = parse_qsl(parts.query, keep_blank_values=True)
         return Operation("", base=f"{parts.scheme}://{parts.netloc}", path=parts.path, query=query)
 
     def _imported(self, source: Source, plain: dict[str, Any]) -> Operation:
@@ -130,6 +130,14 @@ class Rest(Target, kind="rest"):
 
     def identity(self) -> tuple[str | None, ...]:
         return self.base + self._operation.path, *self.secret_names(), self.model
+
+    def behaviour(self) -> dict[str, Any]:
+        return super().behaviour() | {"operation": to_builtins(self._operation)}
+
+    def check(self, ask: Ask) -> Request | None:
+        # An id outside the path only labels the request. Without it, one that carries nothing of the case is noticed.
+        labels = ask.question is not None and "id" not in placeholders(self._operation.path)
+        return super().check(replace(ask, row=ask.row | {"id": "id"}) if labels else ask)
 
     def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
         hidden = {name: secrets[value.env] for name, value in self.variables.items() if isinstance(value, FromEnv)}

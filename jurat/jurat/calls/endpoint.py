@@ -19,9 +19,10 @@ from jurat.calls.network import Network
 from jurat.calls.secrets import Secrets
 from jurat.cost.budget import Budget
 from jurat.cost.prices import Price
-from jurat.results import Answer, Spend, failed
+from jurat.results import Answer, Spend, Usage, failed
 
 TRIES = 7
+_FIRST_GUESS = 1000  # tokens in an answer, until one has come
 # How many of a call's tries each kind of fault uses up.
 _COST = {Kind.PASSING: 1.0, Kind.UNREACHABLE: 1.0, Kind.THROTTLED: 1.0, Kind.TIMEOUT: TRIES / 2.5}
 
@@ -54,6 +55,8 @@ class Endpoint:
         self._secrets = Secrets(spec.secret_names())
         self._connection = spec.connect(Link(network, self._secrets, terms.folder))
         self._throttle = network.join(spec, self)
+        self._usual_output = float(spec.expected_output() or _FIRST_GUESS)
+        self._usual_cost: float | None = None
         self._forces_schemas: bool | None = None
         self.health = Health(spec.outage_seconds, lambda: self._throttle.dismiss(self), resumed=terms.resumed)
         if problem := self._secrets.problem():
@@ -89,19 +92,23 @@ class Endpoint:
         return answer
 
     def _cache_key(self, ask: Ask, draw: object) -> str:
-        settings = self._spec.model_dump(exclude={"limits", "outage_seconds", "price"})
         place = str(self._terms.folder) if self._spec.program() else None
-        request = self._spec.request(ask, self._secrets)
-        return sha256(jsonio.dumps([settings, self._spec.identity(), place, request, draw])).hexdigest()
+        # A model answers alike to any key, but a service may tell its tenants by them.
+        request = [self._spec.request(ask, self._secrets), None if self._spec.judges else dict(self._secrets)]
+        return sha256(jsonio.dumps([self._spec.behaviour(), self._spec.identity(), place, request, draw])).hexdigest()
 
     async def _ask(self, ask: Ask, spend: Spend, fresh: bool) -> Answer:
         health, spent, tries, successes = self.health, 0.0, 0, self.health.successes
         has_turn = False
-        if ask.schema is not None and self._forces_schemas is False:
-            ask = replace(ask, force=False)
         while True:
+            if ask.schema is not None:
+                # Its turn comes first: the first call shows whether the server takes schemas.
+                if health.state == "new" and not has_turn:
+                    await health.take_turn()
+                    has_turn = True
+                ask = replace(ask, force=False) if self._forces_schemas is False else ask
             request = self._spec.request(ask, self._secrets)
-            outcome, sent = await self._try(request, ask, spend, tries, has_turn)
+            outcome, sent = await self._try(request, spend, tries, has_turn)
             has_turn = False
             if isinstance(outcome, Answer):
                 if ask.schema is not None and self._forces_schemas is None:
@@ -132,33 +139,37 @@ class Endpoint:
             self._throttle.overloaded(sent)
         self.health.failed(fault, sent, request, fresh=fresh)
 
-    async def _try(
-        self, request: Request, ask: Ask, spend: Spend, tries: int, has_turn: bool
-    ) -> tuple[Answer | Fault, float]:
+    async def _try(self, request: Request, spend: Spend, tries: int, has_turn: bool) -> tuple[Answer | Fault, float]:
         """One call, and when it was sent."""
-        reserved = await self._permit(len(request.body) // 4, tries, has_turn)
-        sent, cost = monotonic(), None
+        expected = Usage(request.tokens, round(self._usual_output))
+        reserved = await self._permit(expected, tries, has_turn)
+        sent, cost = monotonic(), 0.0
+        self.health.calls_out += 1
         try:
-            if ask.schema is not None and ask.force and self._forces_schemas is False:  # found out during the wait
-                raise Fault(Kind.REJECTED, "no schemas", status=400)
             with activity.get():
                 async with asyncio.timeout(self._timeout):
                     await self._connection.open()
                     sent = monotonic()
                     answer = await self._connection.send(request)
-            cost = self._account(answer, request, sent, spend)
+            self._account(answer, expected, sent, spend)
+            cost = reserved if answer.cost_usd is None else answer.cost_usd
         except Fault as fault:
+            if fault.billed:
+                self._pay(fault.billed, spend)
+                cost = (self._usual_cost or 0) if fault.billed.cost_usd is None else fault.billed.cost_usd
+            fault.args = (self._secrets.out_of_error(str(fault)),)
             return fault.with_traceback(None), sent
         except TimeoutError:
             return Fault(Kind.TIMEOUT, f"timed out after {self._timeout:g} s (`timeout` in `params`)"), sent
         else:
             return answer, sent
         finally:
+            self.health.calls_out -= 1
             self._throttle.release()
             if self._terms.budget:
-                self._terms.budget.settle(self, reserved, cost)
+                self._terms.budget.settle(reserved, cost)
 
-    async def _permit(self, tokens: int, tries: int, has_turn: bool) -> float:
+    async def _permit(self, expected: Usage, tries: int, has_turn: bool) -> float:
         """Wait until a call may start. Gives what the budget set aside for it."""
         budget = self._terms.budget
         while True:
@@ -167,32 +178,45 @@ class Endpoint:
             has_turn = False
             if self.health.state == "halted":
                 raise Halted(self.health.reason, tried=tries > 0)
-            if not await self._throttle.acquire(self, tokens, retry=tries > 0):
+            if not await self._throttle.acquire(self, _total(expected), retry=tries > 0):
                 continue
-            if activity.get().closed:
-                self._throttle.release()
-                await asyncio.Future()  # until it is cancelled
-            if budget is None:
-                return 0
-            if (reserved := budget.reserve(self)) is not None:
+            closed = activity.get().closed
+            if not closed and (reserved := budget.reserve(self._likely_cost(expected)) if budget else 0) is not None:
                 return reserved
-            self._throttle.release()  # other runs share it
-            await budget.wait(self)
+            self._throttle.give_back(_total(expected))  # other runs share it
+            await (budget.wait() if budget and not closed else asyncio.Future())  # the latter, until it is cancelled
+            has_turn = self.health.state == "new"
 
-    def _account(self, answer: Answer, request: Request, sent: float, spend: Spend) -> float | None:
+    def _likely_cost(self, expected: Usage) -> float | None:
+        by_size = self._price.cost(expected) if self._price else None
+        return max((cost for cost in (by_size, self._usual_cost) if cost is not None), default=None)
+
+    def _pay(self, answer: Answer, spend: Spend) -> int:
+        if answer.cost_usd is None and self._price:
+            answer.cost_usd = self._price.cost(answer.usage)
+        return spend.add(answer)
+
+    def _account(self, answer: Answer, expected: Usage, sent: float, spend: Spend) -> None:
         seconds = monotonic() - sent
         if answer.latency_ms is None:
             answer.latency_ms = round(seconds * 1000, 1)
-        if answer.cost_usd is None and self._price:
-            answer.cost_usd = self._price.cost(answer.usage)
-        used = spend.add(answer)
-        self._throttle.succeeded(seconds, used - len(request.body) // 4 if used else 0)
+        used = self._pay(answer, spend)
         self.health.succeeded(sent)
-        if self._terms.budget and answer.cost_usd is None:
+        weight = max(0.1, 1 / self.health.successes)
+        if answer.usage:
+            self._usual_output += ((answer.usage.output_tokens or 0) - self._usual_output) * weight
+        self._throttle.succeeded(seconds, used - _total(expected) if used else 0)
+        if answer.cost_usd is not None:
+            usual = answer.cost_usd if self._usual_cost is None else self._usual_cost
+            self._usual_cost = usual + (answer.cost_usd - usual) * weight
+        elif self._terms.budget and self._usual_cost is None:
             self.health.halt(
-                "a reply gave no usage, so its cost cannot be held to the cap. Give it a `price` for each `call`"
+                "it gave no usage, so it cannot be held to a cap. Start again with a `price` for each `call`"
             )
-        return answer.cost_usd
+
+
+def _total(usage: Usage) -> int:
+    return (usage.input_tokens or 0) + (usage.output_tokens or 0)
 
 
 def _back_off(fault: Fault, spent: float) -> float:

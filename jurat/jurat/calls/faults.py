@@ -11,6 +11,7 @@ from typing import Any
 
 from jurat.errors import clip
 from jurat.jsonio import as_text
+from jurat.results import Answer
 
 MAX_REPLY = 16 * 2**20
 _SPENT_CODE = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_|billing_error")
@@ -40,6 +41,7 @@ class Fault(Exception):
     def __init__(self, kind: Kind, message: str, wait: float = 0, *, status: int = 0, advice: str = "") -> None:
         super().__init__(f"{message}. {advice}" if advice else message)
         self.said = message
+        self.billed: Answer | None = None  # what a reply cost, if one came but could not be used
         self.kind = kind
         self.wait = wait
         self.status = status

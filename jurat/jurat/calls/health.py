@@ -35,7 +35,8 @@ class Health:
         self.state: Literal["new", "up", "down", "halted"] = "new"
         self.answered = False
         self.reason = ""
-        self.successes = 0
+        self.successes = self.calls_out = 0
+        self._only_busy = False
         self._patience = patience
         self._on_trouble = on_trouble
         self._resumed = resumed
@@ -94,6 +95,7 @@ class Health:
             if fresh:
                 self._failing.add(request)
             if fault.kind is Kind.UNREACHABLE or len(self._failing) >= _OUTAGE_AFTER:
+                self._only_busy = fault.kind is Kind.THROTTLED
                 self._go_down(str(fault))
 
     def halt(self, reason: str) -> None:
@@ -119,7 +121,7 @@ class Health:
         patience = self._patience if self.answered else min(self._patience, UNPROVEN_OUTAGE)
         if self.state == "new":
             self._open("up")  # it is slow, not wrong
-        elif monotonic() - self._down_since > patience:
+        elif monotonic() - self._down_since > patience and not (self._only_busy and self.calls_out):
             self.halt(f"{self.reason}. It was still failing after {patience:g} s (`outage_seconds`)")
         else:
             self._gap = min(self._gap * 2, _LONGEST_GAP)

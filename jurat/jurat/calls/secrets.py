@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
 _MASK = "[key]"
 _SHORTEST = 4
-_NO_WORD = 20  # a shorter key may be a word that answers use too, such as "not-needed"
+# Any other key may be a word that answers use too, such as "not-needed".
+_NO_WORD = re.compile(r".{20}|(?=.*\d)(?=.*[A-Za-z]).{12}")
 
 
 class Secrets(dict[str, str]):
@@ -25,7 +27,7 @@ class Secrets(dict[str, str]):
             if len(value) >= _SHORTEST and value.isprintable():
                 forms = {value, quote(value, safe=""), json.dumps(value)[1:-1], value.replace("/", "\\/")}
                 self._forms = sorted({*self._forms, *forms}, key=len, reverse=True)
-        self._long = [form.encode() for form in self._forms if len(form) >= _NO_WORD]
+        self._long = [form.encode() for form in self._forms if _NO_WORD.match(form)]
 
     def problem(self) -> str | None:
         for name, value in self.items():

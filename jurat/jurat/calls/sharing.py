@@ -3,13 +3,13 @@
 A pool is plain data, and `settle` is its only change, so it works alike in memory and in Redis.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from math import ceil, inf
 from time import monotonic
 from typing import Protocol
 
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 SEAT_EXPIRES = 5  # seconds without a report, after which a worker's permits are free again
 _BURST = 0.25  # seconds of unused rate that may be spent at once
@@ -21,6 +21,11 @@ class Declared(Struct, frozen=True):
     concurrency: float | None = None
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
+
+
+def lowest(limits: Collection[object]) -> Declared:
+    values = ((getattr(each, name) for each in limits) for name in Declared.__struct_fields__)
+    return Declared(*(min(filter(None, each), default=None) for each in values))
 
 
 class Report(Struct):
@@ -75,8 +80,7 @@ def settle(pool: Pool, worker: str, report: Report, now: float) -> Grant:
     if not report.leaving:
         pool.seats[worker] = seat
     concurrency, per_minute, tokens_per_minute = (
-        min((getattr(each.declared, name) or inf for each in pool.seats.values()), default=inf)
-        for name in Declared.__struct_fields__
+        limit or inf for limit in astuple(lowest([each.declared for each in pool.seats.values()]))
     )
     _learn(pool, report, now, elapsed)
     grant = Grant(None, None, hold=max(0, pool.held_until - now))
@@ -178,6 +182,6 @@ class LocalPools:
     def _part_of(self, report: Report) -> Report:
         if self.workers == 1:
             return report
-        concurrency, *rates = (getattr(report.declared, name) for name in Declared.__struct_fields__)
+        concurrency, *rates = astuple(report.declared)
         parts = (rate and rate / self.workers for rate in rates)
         return replace(report, declared=Declared(concurrency and max(1, concurrency // self.workers), *parts))

@@ -7,12 +7,13 @@ from math import inf
 from time import monotonic
 
 from jurat.calls.limits import Limits
-from jurat.calls.sharing import Declared, Grant, Report
+from jurat.calls.sharing import Grant, Report, lowest
 
 ADAPTIVE_START = 8
 # Even a declared concurrency is reached in steps, so that an unknown rate limit refuses few calls.
 _OPENING, _DOUBLES_EVERY = 24, 0.12
 _USUAL_HOLD = 0.25
+_TROUBLE_STEP, _TOO_MUCH_TROUBLE = 0.05, 0.14  # three faults close together
 
 
 class Throttle:
@@ -31,8 +32,8 @@ class Throttle:
         self._opening = float(_OPENING)
         self._held_until = self._cut_at = 0.0
         self._latency, self._best_latency = 0.0, inf
-        self._started = self._refused = 0
-        self._tokens = self._prompt_tokens = self._extra_tokens = self._hold = 0.0
+        self._started = self._refused = self._replies = 0
+        self._tokens = self._tokens_each = self._trouble = self._hold = 0.0
         self.reported_at = 0.0
 
     @property
@@ -41,10 +42,10 @@ class Throttle:
 
     async def acquire(self, user: Hashable, tokens: int, *, retry: bool) -> bool:
         """Wait for a permit. False means that `dismiss` ended the wait without one."""
+        self._tokens_each = tokens
         if not self._waiting:
             if self._take(tokens):
                 return True
-            self._prompt_tokens = tokens
             if self._grant.concurrency == 0 or self._grant.starts == 0:
                 self._on_need()
         granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
@@ -67,36 +68,50 @@ class Throttle:
             if not granted.done():
                 granted.set_result(False)
 
+    def give_back(self, tokens: int) -> None:
+        """Return a permit that was not used."""
+        self._started -= 1
+        self._tokens -= tokens
+        if self._grant.starts is not None:
+            self._grant.starts += 1
+        self._in_flight -= 1
+        asyncio.get_running_loop().call_soon(self._admit)
+
     def succeeded(self, seconds: float, extra_tokens: int) -> None:
         """Correct the estimate of tokens, and widen the window while the server keeps up."""
-        self._tokens += extra_tokens - self._extra_tokens
-        self._extra_tokens += (extra_tokens - self._extra_tokens) * (0.05 if self._latency else 1)
-        self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
-        # The best drifts up, or a lucky start would hold the window shut for good.
-        self._best_latency = min(self._best_latency * 1.001, self._latency)
+        self._tokens += extra_tokens
+        self._trouble *= 1 - _TROUBLE_STEP
+        self._replies += 1
+        self._latency += (seconds - self._latency) * max(0.1, 1 / self._replies)
+        if self._replies >= ADAPTIVE_START:
+            self._best_latency = min(self._best_latency, self._latency)
         if self._waiting and self._in_flight + 1 >= int(self._window):
             if self._grant.concurrency is not None or self._latency < 2 * self._best_latency + 0.05:
-                self._window += 1 if monotonic() - self._cut_at > 30 else 1 / self._window
+                lately_cut = monotonic() - self._cut_at < 10 * max(self._latency, 1)
+                self._window += 1 / self._window if lately_cut else 1
             elif self._window > ADAPTIVE_START:
                 self._window -= 0.25  # the server is only queueing what it is sent
+            else:
+                self._best_latency = self._latency  # it is slower whatever it is sent
             self._size_room()
 
     def refused(self, sent: float, wait: float, *, fresh: bool) -> None:
         """A 429. One that names no wait may be about calls in flight rather than their rate."""
         self._refused += 1
-        if fresh or wait:
+        if wait or (fresh and self.overloaded(sent)):
             self._hold = max(self._hold, min(wait or _USUAL_HOLD, 60))
             self._held_until = max(self._held_until, monotonic() + self._hold)
+            self._opening = _OPENING
             self._on_need()
-        if fresh and not wait:
-            self.overloaded(sent)
 
-    def overloaded(self, sent: float) -> None:
-        """Halve the window, once for all the calls that were out together."""
-        if sent > self._cut_at:
+    def overloaded(self, sent: float) -> bool:
+        """Whether such faults are more than strays. If so, halve the window, once for calls that were out together."""
+        self._trouble += (1 - self._trouble) * _TROUBLE_STEP
+        if self._trouble > _TOO_MUCH_TROUBLE and sent > self._cut_at:
             self._cut_at = monotonic()
             self._window = max(1, min(self._room, self._busiest + 1) / 2)
             self._size_room()
+        return self._trouble > _TOO_MUCH_TROUBLE
 
     def report(self) -> Report:
         """Give back what is unused. Until `receive`, only calls that end make room for others."""
@@ -104,20 +119,16 @@ class Throttle:
         grant, now = self._grant, monotonic()
         if self._busiest >= int(self._opening):
             self._opening *= 2 ** min((now - self.reported_at) / _DOUBLES_EVERY, 1)
-        lowest = (
-            min(filter(None, (getattr(each, name) for each in self.users.values())), default=None)
-            for name in Declared.__struct_fields__
-        )
-        declared = Declared(*lowest)
+        declared = lowest(self.users.values())
         usable = min(self._opening, self.sockets, self._window if self._cut_at else inf)
         report = Report(
             declared,
             self._in_flight,
             demand=int(min(max(self._in_flight + waiting, self._busiest), usable)),
-            wanted=min(waiting, max(1, int(self._room) - self._in_flight)) + 2 * self._started,
+            wanted=min(waiting, max(1, int(self._room) - self._in_flight)) + 2 * max(0, self._started),
             unused=grant.starts or 0,
             tokens=self._tokens - grant.tokens,
-            tokens_each=self._prompt_tokens + self._extra_tokens,
+            tokens_each=self._tokens_each,
             accepted=self._started - self._refused,
             hold=self._hold and max(0.001, self._held_until - now),
             leaving=not self.users and not self._in_flight,
@@ -147,12 +158,13 @@ class Throttle:
         if self._in_flight >= int(self._room) or grant.starts == 0 or self._held_until > monotonic():
             return False
         if grant.starts:
-            grant.starts -= 1
+            # A block of starts that was sized for short prompts ends early if long ones come.
+            spent = grant.tokens and self._tokens + tokens >= grant.tokens
+            grant.starts = 0 if spent else grant.starts - 1
         self._started += 1
         self._in_flight += 1
         self._busiest = max(self._busiest, self._in_flight)
-        self._prompt_tokens = tokens
-        self._tokens += tokens + self._extra_tokens
+        self._tokens += tokens
         return True
 
     def _admit(self) -> None:

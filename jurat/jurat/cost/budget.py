@@ -1,7 +1,7 @@
 """Holding a worker's calls to its part of a run's cap on cost."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 CRUMB = 1e-10  # dollars; less than this is rounding
 
@@ -12,46 +12,47 @@ class Budget:
     def __init__(self, on_empty: Callable[[], None]) -> None:
         self.spent = 0.0
         self._on_empty = on_empty
-        self._allowance = 0.0
-        self._reserved = 0.0
-        self._usual: dict[Hashable, float | None] = {}  # None while a model's first call is out
-        self._changed: dict[Hashable, asyncio.Event] = {}
+        self._allowance = self._reserved = 0.0
+        self._wanted = True
+        self._waiting = 0
+        self._room = asyncio.Event()
 
-    @property
-    def committed(self) -> float:
-        return self.spent + self._reserved
+    def reserve(self, estimate: float | None) -> float | None:
+        """What is set aside for a call, or None if it must `wait`. One of unknown cost takes all that is left."""
+        self._wanted = True
+        if not self._room.is_set():
+            return None
+        amount = self._allowance - self.spent - self._reserved if estimate is None else estimate
+        self._reserved += amount
+        self._update()
+        return amount
+
+    async def wait(self) -> None:
+        self._waiting += 1
+        try:
+            while not self._room.is_set():
+                await self._room.wait()
+        finally:
+            self._waiting -= 1
+
+    def settle(self, reserved: float, cost: float) -> None:
+        self._reserved = max(0, self._reserved - reserved)
+        self.spent += cost
+        self._update()
+        if cost and self.spent >= self._allowance - CRUMB:
+            self._on_empty()
+
+    def offer_back(self, *, working: bool) -> tuple[float, bool]:
+        """Give up half of what is unused, or all of it if no call wants it. Gives the rest, and whether one does."""
+        wanted, self._wanted = working and (self._wanted or self._waiting > 0), False
+        committed = self.spent + self._reserved
+        kept = committed + (max(0, self._allowance - committed) / 2 if wanted else 0)
+        self.allow(min(self._allowance, kept))
+        return kept, wanted
 
     def allow(self, allowance: float) -> None:
         self._allowance = allowance
-        self._wake()
+        self._update()
 
-    def reserve(self, model: Hashable) -> float | None:
-        """What is set aside for a call, or None if it must `wait`."""
-        if not self._has_room(model):
-            return None
-        amount = self._usual.setdefault(model, None) or 0.0
-        self._reserved += amount
-        return amount
-
-    async def wait(self, model: Hashable) -> None:
-        await self._changed.setdefault(model, asyncio.Event()).wait()
-
-    def settle(self, model: Hashable, reserved: float, cost: float | None) -> None:
-        self._reserved = max(0, self._reserved - reserved)
-        usual = self._usual.get(model)
-        if cost is not None:
-            self.spent += cost
-            self._usual[model] = cost if usual is None else usual + (cost - usual) / 10
-            if self.spent >= self._allowance - CRUMB:
-                self._on_empty()
-        elif usual is None:
-            self._usual.pop(model, None)
-        self._wake()
-
-    def _has_room(self, model: Hashable) -> bool:
-        # One call must show what a model costs, before many are made.
-        return self.committed < self._allowance - CRUMB and self._usual.get(model, 0) is not None
-
-    def _wake(self) -> None:
-        for model in [model for model in self._changed if self._has_room(model)]:
-            self._changed.pop(model).set()
+    def _update(self) -> None:
+        (self._room.set if self.spent + self._reserved < self._allowance - CRUMB else self._room.clear)()

@@ -14,7 +14,6 @@ from jurat.spec.order import Fetch, Order
 from jurat.spec.plan import Plan, judge_label, target_label
 
 ANSWER_TOKENS, VOTE_TOKENS = 300, 150
-BYTES_A_TOKEN = 4
 _ROWS_READ = 200
 
 
@@ -67,7 +66,7 @@ def _calls(plan: Plan, target: Contestant, case: Case) -> Iterator[tuple[str, st
         answer = target.spec.answer(case.row).text or ""
     else:
         usage = _usage(target.spec, ask, ANSWER_TOKENS)
-        answer = "x" * BYTES_A_TOKEN * (usage.output_tokens or 0)
+        answer = "word" * (usage.output_tokens or 0)
         yield "target", target_label(target.base), usage, 1
     for step in case.steps:
         if isinstance(hearing := step.bind(case.row), Hearing):
@@ -80,4 +79,4 @@ def _calls(plan: Plan, target: Contestant, case: Case) -> Iterator[tuple[str, st
 
 def _usage(model: Target, ask: Ask, usual: int) -> Usage:
     request = model.request(ask, dict.fromkeys(model.secret_names(), ""))
-    return Usage(len(request.body) // BYTES_A_TOKEN, min(usual, model.expected_output() or usual))
+    return Usage(request.tokens, min(usual, model.expected_output() or usual))

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from xml.sax.saxutils import escape
 
 from jurat import jsonio
-from jurat.fields import MissingField, Template
+from jurat.fields import MissingField, Template, lookup
 from jurat.interfaces.operation import Operation, Parameter
 from jurat.jsonio import as_text
 
@@ -35,14 +35,15 @@ class Filler:
         self._body = Template(operation.body, embed, typed=not in_xml, nullable=True)
         self.paths = [*self._path.paths, *self._query.paths, *self._headers.paths, *self._body.paths]
         self._named = {path.partition(".")[0] for path in self.paths}
-        self._reads_case = bool(self._named - set(variables) - set(operation.variables))
+        in_body = {path.partition(".")[0] for path in self._body.paths}
+        self._reads_case = bool(in_body - {"id", *variables, *operation.variables})
 
     def fill(self, given: Any, fields: dict[str, Any], secrets: Mapping[str, str]) -> tuple[str, Pairs, bytes]:
         """The path with its query, the headers and the body. `given` is the case's input."""
         operation = self._operation
         own = given if isinstance(given, dict) else {}
         scope = {**operation.variables, **fields, **self._variables, **own, **secrets}
-        loose = self._loose(given, fields)
+        loose = self._loose(given, scope)
         path, headers = self._path.render(scope), list(self._headers.render(scope).items())
         query = [(key, as_text(loose.get(key, value))) for key, value in self._query.render(scope)]
         for parameter in operation.parameters:
@@ -68,15 +69,22 @@ class Filler:
             isinstance(operation.body, dict) and name in operation.body
         )
 
-    def _loose(self, given: Any, fields: dict[str, Any]) -> dict[str, Any]:
-        """The case's values that no placeholder names, which go to the fields that share their names."""
+    def _loose(self, given: Any, scope: dict[str, Any]) -> dict[str, Any]:
+        """The case's values that no placeholder carries, which go to the fields that share their names."""
+        operation = self._operation
         if isinstance(given, dict):
-            return {} if "input" in self._named else {k: v for k, v in given.items() if k not in self._named}
-        if self._reads_case:
-            return {}
+            unnamed = {k: v for k, v in given.items() if k not in self._named}
+            return {} if self._named & {"input", "messages"} else operation.fitted(unnamed)
         if given is None:
-            return {name: fields[name] for name in self._operation.input_fields if name in fields}
-        name = "messages" if isinstance(given, list) and self._in_body("messages") else self._operation.text_field
+            return {} if self._reads_case else {name: scope[name] for name in operation.input_fields if name in scope}
+        if self._named & {"prompt", "messages"} or any(lookup(scope, path, None) == given for path in self.paths):
+            return {}
+        name = "messages" if isinstance(given, list) and self._in_body("messages") else operation.text_field
+        if name is None and not self._reads_case and (choices := list(filter(self._in_body, operation.input_fields))):
+            raise ValueError(
+                f"the input is only text, and it is not clear which field takes it: {', '.join(choices)}. "
+                'Make the input an object, or give the target a `body` with "{{ input }}" in it.'
+            )
         return {name: given} if name else {}
 
     def _fill_body(self, given: Any, scope: dict[str, Any], loose: dict[str, Any]) -> Any:
@@ -85,7 +93,7 @@ class Filler:
             body = self._body.render(scope)
             if isinstance(body, dict):
                 return body | {k: v for k, v in loose.items() if k in body or not self._reads_case}
-            return body if self._reads_case or not given else _lone_value(given)
+            return body if self._body.paths or not given else _lone_value(given)
         if operation.media_type is None and operation.method in _WITHOUT_BODY:
             return None
         if schema.get("type", "object") != "object":

@@ -1,5 +1,6 @@
 """One thing that a service can be asked to do, whichever format described it."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from msgspec import Struct, field
 
 from jurat.errors import suggest
 
-_TEXT_FIELDS = ("prompt", "text", "input", "query", "question", "message", "content", "body", "instruction")
+_TEXT_FIELDS = ("prompt", "text", "input", "query", "question", "message", "content", "body", "instruction", "q")
 
 
 class Parameter(Struct, omit_defaults=True):
@@ -41,22 +42,42 @@ class Operation(Struct, omit_defaults=True):
 
     @property
     def text_field(self) -> str | None:
-        """Where a question goes that is only text."""
-        for word in _TEXT_FIELDS:
-            for name in sorted(self.input_fields, key=len):
-                if word in name.lower() and self._takes_text(name):
-                    return name
-        only = (self.input_schema or {}).get("required") or self.input_fields
-        return only[0] if len(only) == 1 and self._takes_text(only[0]) else None
+        """Where a question goes that is only text, or None if that is not clear."""
+        texts = [name for name in self.input_fields if self._takes_text(name)]
+        needed = [name for name in texts if name in (self.input_schema or {}).get("required", ())]
+        for candidates in (needed, texts):
+            for found in (
+                [name for name in candidates if name.lower() in _TEXT_FIELDS],
+                list(filter(_ends_like_text, candidates)),
+            ):
+                if len(found) == 1:
+                    return found[0]
+        only = needed or texts
+        return only[0] if len(only) == 1 and (needed or len(self.input_fields) == 1) else None
+
+    def fitted(self, given: dict[str, Any]) -> dict[str, Any]:
+        """An input whose `prompt` is moved to the field that this operation has for it."""
+        name = self.text_field if "prompt" in given and "prompt" not in self.input_fields else None
+        return (
+            {name if key == "prompt" else key: value for key, value in given.items()}
+            if name and name not in given
+            else given
+        )
 
     def _takes_text(self, name: str) -> bool:
         if isinstance(self.body, dict) and name in self.body:
-            return isinstance(self.body[name], str)
+            return isinstance(self.body[name], str) and "{{" not in self.body[name]
         return "string" in ((self.input_schema or {}).get("properties", {}).get(name) or {}).get("type", "string")
 
     @property
     def response_paths(self) -> list[str]:
         return list(_paths(self.response_schema, "$"))
+
+
+def _ends_like_text(name: str) -> bool:
+    """True of user_message and userQuery, but not of context or system_prompt."""
+    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)]
+    return bool(words) and words[-1] in _TEXT_FIELDS and "system" not in words
 
 
 def _paths(schema: Any, at: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from jurat import jsonio
 from jurat.fields import Template
 from jurat.interfaces.operation import Entry, Interface, Operation
-from jurat.spec.credentials import is_literal, is_secret
+from jurat.spec.credentials import is_literal, is_secret, is_secret_in_query
 
 _FORMS = {"urlencoded": "application/x-www-form-urlencoded", "formdata": "multipart/form-data"}
 _BASE = re.compile(r"(?:[^/]*://)?[^/?#]*")
@@ -55,9 +55,13 @@ def _operation(name: str, request: dict[str, Any], variables: dict[str, Any], au
     base, path, query, path_variables = _url(request.get("url") or "", variables)
     hidden |= {found for key, value in query if is_secret(key) for found in _VARIABLE.findall(value)}
     body, media_type = _body(request)
+    hidden |= set(_secret_variables(body))
     declared = next((value for key, value in headers.items() if key.lower() == "content-type"), None)
-    operation = Operation(name, str(request.get("method") or "GET").upper(), base, path, auth=auth_kind)
-    operation.query = [pair for pair in query if not (is_secret(pair[0]) and is_literal(pair[1]))]
+    method = str(request.get("method") or "GET").strip().upper()
+    if not re.fullmatch("[A-Z]+", method):
+        raise ValueError(f'"{method}" is not an HTTP method. Correct the request "{name}".')
+    operation = Operation(name, method, base, path, auth=auth_kind)
+    operation.query = [pair for pair in query if not is_secret_in_query(*pair)]
     operation.headers = {
         key: value
         for key, value in headers.items()
@@ -154,6 +158,13 @@ def json_template(raw: str) -> Any:
     except ValueError:
         return None
     return parsed if isinstance(parsed, dict | list) else None
+
+
+def _secret_variables(body: Any) -> Iterator[str]:
+    for key, value in body.items() if isinstance(body, dict) else enumerate(body) if isinstance(body, list) else ():
+        if isinstance(value, str) and is_secret(str(key), in_body=True):
+            yield from _VARIABLE.findall(value)
+        yield from _secret_variables(value)
 
 
 def _without_secrets(body: Any) -> Any:

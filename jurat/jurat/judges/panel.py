@@ -50,7 +50,7 @@ class Hearing:
         answer: Answer,
         threshold: float | None,
         votes: list[Vote],
-        on_vote: Callable[[], None],
+        on_paid: Callable[[], None],
     ) -> Verdict:
         """Ask the judges that have no good vote in `votes`, adding each vote to it as it arrives."""
         quotable = Quotable(answer)
@@ -76,12 +76,13 @@ class Hearing:
                     asked |= halt.tried
                     return failed(str(halt))
                 asked = True
+                on_paid()
                 return reply
 
             replies = await side_by_side([sample(number) for number in range(self.brief.rubric.samples)])
             votes.append(vote := cast_vote(judge, self.brief, replies, quotable, threshold))
             vote.asked = asked
-            on_vote()
+            on_paid()
 
         while judges := self._next_to_ask(votes):
             await side_by_side([hear(judge) for judge in judges])

@@ -35,7 +35,7 @@ class Quotable:
 
     @cached_property
     def _folded(self) -> list[str]:
-        decoded = [self._answer.json, self._answer.tool_calls]
+        decoded = [self._answer.json, self._answer.tool_calls or None]
         return [fold(self.shown), *(fold(" ".join(scalars(each))) for each in decoded if each is not None)]
 
 

@@ -27,7 +27,7 @@ def record(trial: Trial) -> dict[str, Any]:
         "outcome": answer.outcome,
         "error": answer.error,
         "reasoning": answer.reasoning,
-        "tool_calls": answer.tool_calls,
+        "tool_calls": answer.tool_calls or None,
         "model": answer.model,
         "latency_ms": answer.latency_ms,
         "first_token_ms": answer.first_token_ms,

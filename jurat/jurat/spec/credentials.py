@@ -1,6 +1,7 @@
 """Keeping credentials out of what is stored. A pipeline holds only the names of variables."""
 
 import re
+from itertools import starmap
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -17,6 +18,7 @@ ADVICE = "Put it in an environment variable, and give that variable's name, as `
 
 
 def is_secret(name: str, *, in_body: bool = False) -> bool:
+    name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name)
     return bool((_IN_A_BODY if in_body else _ELSEWHERE).fullmatch(name)) and not _HARMLESS.fullmatch(name)
 
 
@@ -24,7 +26,13 @@ def is_literal(value: object) -> bool:
     return isinstance(value, str) and bool(value) and "{{" not in value
 
 
-def refuse_secrets(values: Any, *location: str, in_body: bool = False) -> Any:
+def is_secret_in_query(name: str, value: str) -> bool:
+    return is_literal(value) and (is_secret(name) or (name == "code" and len(value) > 20))  # as Azure Functions has it
+
+
+def refuse_secrets(values: Any, *location: str | int, in_body: bool = False) -> Any:
+    for index, item in enumerate(values) if isinstance(values, list) else ():
+        refuse_secrets(item, *location, index, in_body=in_body)
     for name, value in values.items() if isinstance(values, dict) else ():
         refuse_secrets(value, *location, name, in_body=in_body)
         if is_literal(value) and is_secret(name, in_body=in_body):
@@ -38,7 +46,7 @@ def _url(value: str) -> str:
         raise ValueError("a row cannot fill in a scheme, host or port. Write them out.")
     if parts.scheme not in ("http", "https") or not parts.hostname or not value.isprintable() or " " in parts.netloc:
         raise ValueError("must be a URL such as http://127.0.0.1:8000/v1.")
-    if "@" in parts.netloc or any(is_secret(name) and is_literal(text) for name, text in parse_qsl(parts.query)):
+    if "@" in parts.netloc or any(starmap(is_secret_in_query, parse_qsl(parts.query))):
         raise ValueError(f"the URL holds a credential, which would be stored. {ADVICE}")
     if parts.port == 0:
         raise ValueError("the port must be between 1 and 65535.")

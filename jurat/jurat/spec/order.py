@@ -8,6 +8,7 @@ from jurat.spec.cases import Case, SuitePlan
 from jurat.spec.plan import Plan
 from jurat.spec.steps import Row
 
+_BATCH = 200
 # Gives the rows of the dataset at a path, by their numbers.
 Fetch = Callable[[str, Sequence[int]], Mapping[int, Row]]
 
@@ -32,6 +33,13 @@ class Order:
             picked.append([places[each - start] for each in drawn if start <= each < start + len(places)])
             start += len(places)
         return picked
+
+    def each_case(self, fetch: Fetch) -> Iterator[tuple[int, int, Case]]:
+        """Each case that is run, after its suite's place and its own."""
+        for index, (suite, places) in enumerate(zip(self._suites, self.picked, strict=True)):
+            for start in range(0, len(places), _BATCH):
+                batch = places[start : start + _BATCH]
+                yield from ((index, *each) for each in zip(batch, _cases(suite, batch, fetch), strict=True))
 
     def trials(self, wanted: range, fetch: Fetch) -> Iterator[tuple[int, Case, int]]:
         """Each wanted trial's number, its case, and which repeat it is, from 1."""
