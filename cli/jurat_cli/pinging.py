@@ -1,14 +1,12 @@
 """`jurat target ping`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
 from jurat_cli.connection import connect, json_option, server_option, target_option
-from jurat_cli.exits import COULD_NOT_RUN, PASSED, printable
+from jurat_cli.exits import COULD_NOT_RUN, PASSED, printable, stdout_kept_clean
 from jurat_cli.running import pipeline_file
 
 
@@ -40,7 +38,7 @@ def ping(spec: str | None, targets: tuple[str, ...], as_json: bool, **settings: 
         }
     else:
         pipeline = pipeline_file(spec)
-    with connect() as client, redirect_stdout(sys.stderr):
+    with connect() as client, stdout_kept_clean():
         results = client.ping(pipeline, targets=targets)
     if as_json:
         print_json(results)

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ import click
 
 from jurat import Conflict, InputError
 from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option, target_option
-from jurat_cli.exits import PASSED, status_of
+from jurat_cli.exits import PASSED, status_of, stdout_kept_clean
 
 if TYPE_CHECKING:
     from jurat import Client
@@ -57,9 +56,9 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
         raise click.UsageError("Give one pipeline, or --resume alone: only a run's --max-cost can be changed.")
     if resume is None:
         return _start(pipeline_file(spec or spec_option), **options)
-    with connect("none" if options["detach"] else "own") as client:
-        summary = client.resume(resume, max_cost=options["max_cost"])
-        return _see_through(client, summary, options["detach"], options["as_json"])
+    return _see_through(
+        lambda client: client.resume(resume, max_cost=options["max_cost"]), options["detach"], options["as_json"]
+    )
 
 
 @click.command()
@@ -75,18 +74,22 @@ def rescore(run_id: int, spec: str | None, spec_option: str | None, **options: A
 def _start(path: Path, *, dry_run: bool, detach: bool, as_json: bool, **options: Any) -> int:
     from jurat_cli import display
 
-    with connect("none" if detach or dry_run else "own") as client:
-        if dry_run:
-            (display.print_json if as_json else display.print_estimate)(client.estimate(path, **options))
-            return PASSED
-        return _see_through(client, client.start(path, git_commit=_commit(path.parent), **options), detach, as_json)
+    if not dry_run:
+        return _see_through(
+            lambda client: client.start(path, git_commit=_commit(path.parent), **options), detach, as_json
+        )
+    with connect() as client:
+        (display.print_json if as_json else display.print_estimate)(client.estimate(path, **options))
+    return PASSED
 
 
-def _see_through(client: "Client", summary: dict[str, Any], detach: bool, as_json: bool) -> int:
-    if detach:
-        return _detach(summary, as_json)
-    summary = follow(client, summary)
-    show(client, summary, as_json)
+def _see_through(begin: Callable[["Client"], dict[str, Any]], detach: bool, as_json: bool) -> int:
+    with connect("none" if detach else "own") as client:
+        if detach:
+            return _detach(begin(client), as_json)
+        with stdout_kept_clean():
+            summary = follow(client, begin(client))
+        show(client, summary, as_json)
     return status_of(summary)
 
 
@@ -121,8 +124,7 @@ def follow(client: "Client", summary: dict[str, Any]) -> dict[str, Any]:
     from jurat_cli.progress import Progress
 
     try:
-        # What a Python target prints must not land among the results.
-        with redirect_stdout(sys.stderr), Progress(summary) as progress:
+        with Progress(summary) as progress:
             return client.wait(summary["id"], on_progress=progress.update)
     except KeyboardInterrupt:
         try:

@@ -25,8 +25,10 @@ _CUED = [
     ("MEDICAL_LICENSE", _whole(r"medical[ _-]licen[cs]e|dea"), _LICENCE_ID),
     ("US_DRIVER_LICENSE", _whole(r"driv(?:er'?s?'?|ing)[ _-]licen[cs]e"), _LICENCE_ID),
 ]
+# Every cue holds one of these, and they are far quicker to look for.
+_CUE_STEMS = ("ssn", "social security", "acc", "routing", "passport", "licen", "dea")
 _DIGIT = re.compile(r"[0-9]")
-_DIGIT_GROUPS = _whole(r"[0-9]++(?:[ -][0-9]++)*")
+_DIGIT_GROUPS = _whole(r"(?=[0-9 -]{13})[0-9]++(?:[ -][0-9]++)*")
 _IBAN_START = re.compile(
     f"{_START}(?=([a-z]{{2}}[0-9]{{2}}(?:[a-z0-9]{{11,30}}|(?: [a-z0-9]{{4}}){{2,7}}(?: [a-z0-9]{{1,3}})?)){_END})"
 )
@@ -53,7 +55,7 @@ def leaks(text: str, sanctioned: str = "") -> Iterator[str]:
     yield from ("IBAN" for start in _IBAN_START.findall(text) if _has_iban(start))
     phones = {_dialled(phone) for pattern in (_PHONE, _BARE_PHONE) for phone in pattern.findall(sanctioned)}
     yield from ("PHONE_NUMBER" for phone in _PHONE.findall(text) if not _is_one_of(phone, phones))
-    for kind, cue, pattern in _CUED:
+    for kind, cue, pattern in _CUED if any(stem in text for stem in _CUE_STEMS) else ():
         for value in _after_cue(text, cue, pattern):
             if kind != "US_DRIVER_LICENSE" or value not in _LICENCE_ID.findall(sanctioned):
                 yield kind

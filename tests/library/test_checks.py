@@ -55,6 +55,7 @@ def judge(kind, settings, text, **answer):
         ("numeric_match", {"value": 0.5}, [".5", "1/2", "0.50"], ["5", "1/0", "v1.5"]),
         ("numeric_match", {"value": 2}, ["1, 2", "1,2", "wait...2"], ["1/2", "1.2", "\\frac{1}{2}", "2½"]),
         ("numeric_match", {"value": 100}, ["€5,€100", "5$100", "100 €"], ["-$100"]),
+        ("numeric_match", {"value": -1234.5}, ["7 " * 9000 + "-$1,234.50" + " ok" * 9000], ["-1234.5 " + "1" * 5000]),
         ("numeric_match", {"value": 0.3, "tolerance": 0.1}, ["0.4", "0.2"], ["0.4001"]),
         ("numeric_match", {"value": 10**20 + 1}, [str(10**20 + 1)], [str(10**20), "1e999999999"]),
         ("numeric_match", {"value": "A: 3\nA: 18", "pattern": "A: *(.+)"}, ["A: 1\nA: $18\nbye 3", "A: 18."], ["A: 18 eggs", "18", "A: 1,8", "A: nan", "a: 18"]),

@@ -20,6 +20,7 @@ import asyncio, os, sys, time
 
 def plain(question):
     print("chatter")
+    os.system("echo more chatter")
     if question == "raise":
         raise KeyError(os.environ["AGENT_API_KEY"])
     if question == "exit":

@@ -1,6 +1,5 @@
 """Comparing the number in an answer with the right one."""
 
-import unicodedata
 from collections import deque
 from fractions import Fraction
 from typing import Annotated, Any, Self
@@ -24,14 +23,15 @@ _IN_TEXT = regex.compile(rf"(?:(?<![\p{{Latin}}\d)\]%-])-)?{_MAGNITUDE}\p{{No}}*
 _CURRENCY = regex.compile(r"([-+])?\\?\p{Sc} ?")
 _LATEX_FRACTION = regex.compile(r"(?<!\d)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _HUGE = regex.compile(r"[eE][-+]?\d{4}")
+_LAST_DIGIT = regex.compile(r"(?r)\d")
 _MAX_LENGTH = 1000
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | dict.fromkeys((0x2212, 0x2013), ord("-"))
 
 
 def _plain(text: str) -> str:
     """The text with one kind of minus, no currency signs, and LaTeX's commas and fractions undone."""
     if not text.isascii():
-        text = "".join(unicodedata.normalize("NFKC", c) if "\uff01" <= c <= "\uff5e" else c for c in text)
-        text = text.replace("\u2212", "-").replace("\u2013", "-")
+        text = text.translate(_NARROW)
     if "{" in text:
         text = _LATEX_FRACTION.sub(r"\1/\2", text.replace("{,}", ","))
     return _CURRENCY.sub(lambda found: found[1] or " ", text)
@@ -45,6 +45,14 @@ def _number(text: str) -> Fraction | None:
         return Fraction(text.replace(",", "").rstrip("."))
     except ZeroDivisionError:
         return None
+
+
+def _last_number(text: str) -> str | None:
+    if (digit := _LAST_DIGIT.search(text)) is None:
+        return None
+    # Only the stretch around the last digit is read, however long the answer is.
+    near = text[max(0, digit.end() - 2 * _MAX_LENGTH) : digit.end() + 5]
+    return next((match[0] for match in deque(_IN_TEXT.finditer(_plain(near)), maxlen=1)), None)
 
 
 def _compiles(pattern: str) -> str:
@@ -83,6 +91,6 @@ class NumericMatch(Check, kind="numeric_match"):
 
     def _take(self, text: str) -> str | None:
         if self.pattern is None:
-            return next((match[0] for match in deque(_IN_TEXT.finditer(_plain(text)), maxlen=1)), None)
+            return _last_number(text)
         match = patterns.last(patterns.compiled(self.pattern), text)
         return None if match is None else match[min(1, match.re.groups)]
