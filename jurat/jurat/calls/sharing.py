@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 SEAT_EXPIRES = 5  # seconds without a report, after which a worker's permits are free again
-_BURST = 0.25  # seconds of unused rate that may be spent at once
+_BURST = 0.15  # seconds of unused rate that may be spent at once: a little over the time between reports
 _MEMORY = 120  # seconds after the last refusal for which a found limit is kept
 _ENOUGH_CALLS = 10
 
