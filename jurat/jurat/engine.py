@@ -152,7 +152,7 @@ def _unscored(case: Case, answer: Answer, *, pending: bool) -> list[Verdict]:
 def abandon(case: Case, trial: Trial, reason: str) -> None:
     """Make every check that has no verdict a final ERROR. A paid answer and its votes are kept."""
     trial.answer = trial.answer or failed(reason)
-    trial.checks = trial.checks or [Verdict("ERROR", reason, step.name) for step in case.steps]
+    trial.checks = trial.checks or _unscored(case, trial.answer, pending=False)
     for check in trial.checks:
         if check.status == "ERROR":
             check.detail, check.pending = reason, False

@@ -51,6 +51,10 @@ class Ask:
         question = self.needed()
         return question if isinstance(question, list) else [{"role": "user", "content": question}]
 
+    def given(self) -> Any:
+        """What a program or a tool is handed."""
+        return self.needed() if self.input is None else self.input
+
     def needed(self) -> str | Messages:
         return required(self.row, self.input_field) if self.question is None else self.question
 
@@ -123,7 +127,7 @@ class Target(Settings):
 
     def identity(self) -> tuple[str | None, ...]:
         """Targets with the same identity share their limits."""
-        return self.adapter, self.model
+        return self.adapter, self.program() or self.model
 
     def behaviour(self) -> dict[str, Any]:
         """The settings that bear on its answers."""

@@ -32,11 +32,8 @@ class Command(Target, kind="command"):
     def program(self) -> str:
         return shlex.join(self.command)
 
-    def identity(self) -> tuple[str | None, ...]:
-        return self.adapter, self.program()
-
     def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
-        return Request(as_text(ask.needed() if ask.input is None else ask.input).encode())
+        return Request(as_text(ask.given()).encode())
 
     def connect(self, link: Link) -> Connection:
         return _Launcher(self, link)

@@ -49,7 +49,7 @@ class Mcp(Target, kind="mcp"):
 
     def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
         if self.arguments is None:
-            return Request(jsonio.dumps(ask.needed() if ask.input is None else ask.input))
+            return Request(jsonio.dumps(ask.given()))
         body = jsonio.dumps(self._template.render(ask.fields))
         return Request(body, shown=body.decode())
 

@@ -69,8 +69,8 @@ class Session(Connection):
             gone = isinstance(error, ConnectionClosedError | SessionNotFoundError) or lost.is_set()
             if gone or not isinstance(error, MCPError | RuntimeError | ValueError):
                 lost.set()
-                raise Fault(Kind.PASSING, f"the MCP session was lost ({self._cause(error)})") from None
-            raise self._refused(refusals) or Fault(Kind.REJECTED, self._cause(error)) from None
+                raise Fault(Kind.PASSING, f"the MCP session was lost ({self._link.secrets.cause(error)})") from None
+            raise self._refused(refusals) or Fault(Kind.REJECTED, self._link.secrets.cause(error)) from None
         blocks = [getattr(getattr(block, "resource", block), "text", None) for block in result.content]
         said = [[text for text in blocks if text is not None], result.structured_content]
         texts, structured = jsonio.loads(self._link.secrets.out_of_answer(jsonio.dumps(said)))
@@ -147,12 +147,10 @@ class Session(Connection):
             return error
         if self._target.endpoint:
             return Fault(
-                Kind.UNREACHABLE, f"cannot open an MCP session at {self._target.endpoint} ({self._cause(error)})"
+                Kind.UNREACHABLE,
+                f"cannot open an MCP session at {self._target.endpoint} ({self._link.secrets.cause(error)})",
             )
-        said = " ".join(self._link.secrets.out_of_error(log).split())[-300:] or self._cause(error)
+        said = " ".join(self._link.secrets.out_of_error(log).split())[-300:] or self._link.secrets.cause(error)
         return Fault(
             Kind.PASSING if self._worked else Kind.FATAL, f"the MCP server did not start: {said}. Check `command`"
         )
-
-    def _cause(self, error: BaseException) -> str:
-        return clip(self._link.secrets.out_of_error(f"{type(error).__name__}: {error}"), 300)

@@ -30,7 +30,12 @@ def _words(command: Any) -> Any:
 CommandLine = Annotated[list[Text], Field(min_length=1), BeforeValidator(_words)]
 
 
-def environment(secrets: Secrets) -> dict[str, str]:
-    """The variables that a program inherits. Those that look like keys are hidden in what it says."""
+def hide_inherited_keys(secrets: Secrets) -> None:
+    """A program sees the environment, so whatever there looks like a key is hidden in what it says."""
     secrets.hide(*(value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) > 7))
+
+
+def environment(secrets: Secrets) -> dict[str, str]:
+    """The variables that a child process inherits."""
+    hide_inherited_keys(secrets)
     return {name: value for name, value in os.environ.items() if not name.startswith("JURAT_")}

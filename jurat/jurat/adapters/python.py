@@ -17,9 +17,8 @@ from pydantic import AfterValidator, Field
 from jurat import jsonio
 from jurat.adapters.base import Ask, Connection, Link, Request, Target
 from jurat.adapters.extract import Extract
-from jurat.adapters.programs import environment
+from jurat.adapters.programs import hide_inherited_keys
 from jurat.calls.faults import Fault, Kind
-from jurat.errors import clip
 from jurat.results import Answer
 
 
@@ -39,12 +38,9 @@ class Python(Target, kind="python"):
     def program(self) -> str:
         return self.callable
 
-    def identity(self) -> tuple[str | None, ...]:
-        return self.adapter, self.callable
-
     def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
         # As JSON, so that a function which changes its argument spoils no other trial.
-        return Request(jsonio.dumps(ask.needed() if ask.input is None else ask.input))
+        return Request(jsonio.dumps(ask.given()))
 
     def connect(self, link: Link) -> Connection:
         return _Caller(self, link)
@@ -55,13 +51,16 @@ class _Caller(Connection):
         self._target = target
         self._link = link
         self._function: Callable[[Any], Any] | None = None
-        environment(link.secrets)
+        hide_inherited_keys(link.secrets)
 
     async def open(self) -> None:
         if self._function is None:
             self._function, error = await _in_thread(_load, self._target.callable, self._link.folder)
             if error:
-                raise Fault(Kind.FATAL, f"cannot load {self._target.callable}: {self._cause(error)}. Check `callable`")
+                raise Fault(
+                    Kind.FATAL,
+                    f"cannot load {self._target.callable}: {self._link.secrets.cause(error)}. Check `callable`",
+                )
 
     async def send(self, request: Request) -> Answer:
         assert self._function
@@ -70,7 +69,8 @@ class _Caller(Connection):
             result, error = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(result), _their_loop()))
         if error:
             raise Fault(
-                Kind.PASSING if isinstance(error, ConnectionError | TimeoutError) else Kind.REJECTED, self._cause(error)
+                Kind.PASSING if isinstance(error, ConnectionError | TimeoutError) else Kind.REJECTED,
+                self._link.secrets.cause(error),
             )
         if result is None:
             raise Fault(Kind.REJECTED, "the function returned None")
@@ -79,9 +79,6 @@ class _Caller(Connection):
         except (TypeError, ValueError, RecursionError) as error:
             raise Fault(Kind.REJECTED, f"the function must return text or JSON values: {error}") from None
         return self._target.extract.read(jsonio.as_text(plain))
-
-    def _cause(self, error: BaseException) -> str:
-        return clip(self._link.secrets.out_of_error(f"{type(error).__name__}: {error}"), 300)
 
 
 Outcome = tuple[Any, BaseException | None]

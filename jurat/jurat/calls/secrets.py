@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
+from jurat.errors import clip
+
 _MASK = "[key]"
 _SHORTEST = 4
 # Any other key may be a word that answers use too, such as "not-needed".
@@ -49,3 +51,7 @@ class Secrets(dict[str, str]):
         for form in self._forms if isinstance(value, str) else ():
             value = value.replace(form, _MASK)
         return value
+
+    def cause(self, error: BaseException) -> str:
+        """An exception in a line. It is masked before it is shortened, or half a key could stay."""
+        return clip(self.out_of_error(f"{type(error).__name__}: {error}"), 300)

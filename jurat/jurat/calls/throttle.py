@@ -40,6 +40,11 @@ class Throttle:
     def active(self) -> bool:
         return bool(self._in_flight or self._waiting or self._started or self._grant.concurrency or self._hold)
 
+    @property
+    def _cut_to(self) -> float:
+        """The window holds a declared concurrency down only once the server has been overloaded."""
+        return self._window if self._cut_at else inf
+
     async def acquire(self, user: Hashable, tokens: int, *, retry: bool) -> bool:
         """Wait for a permit. False means that `dismiss` ended the wait without one."""
         self._tokens_each = tokens
@@ -120,7 +125,7 @@ class Throttle:
         if self._busiest >= int(self._opening):
             self._opening *= 2 ** min((now - self.reported_at) / _DOUBLES_EVERY, 1)
         declared = lowest(self.users.values())
-        usable = min(self._opening, self.sockets, self._window if self._cut_at else inf)
+        usable = min(self._opening, self.sockets, self._cut_to)
         report = Report(
             declared,
             self._in_flight,
@@ -148,9 +153,7 @@ class Throttle:
 
     def _size_room(self) -> None:
         declared = self._grant.concurrency
-        most = (
-            min(self._window, self._most) if declared is None else min(declared, self._window if self._cut_at else inf)
-        )
+        most = min(self._window, self._most) if declared is None else min(declared, self._cut_to)
         self._room = min(most, self._opening, max(1, self.sockets))
 
     def _take(self, tokens: int) -> bool:
