@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 from flask import Blueprint, Response, request
 from msgspec import Raw
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from jurat import jsonio
 from jurat.errors import InputError
 from jurat.reports import FORMATS
-from jurat.reports.records import record
-from jurat.results import Trial, TrialStatus
+from jurat.reports.digest import with_reliability
+from jurat.reports.records import Trials, record
+from jurat.results import TrialStatus
 from jurat.spec.validation import Settings
 from jurat_api.replies import MAX_ID, Dollars, Id, as_json, json_body, parse, store
 from jurat_models import runs, summaries, trials
@@ -24,6 +25,10 @@ routes = Blueprint("runs", __name__)
 
 class Resumption(Settings):
     max_cost: Dollars | None = None
+
+
+class Repeats(Settings):
+    pass_k: PositiveInt
 
 
 class Page(Settings):
@@ -53,7 +58,17 @@ def newest() -> Response:
 
 @routes.get(_RUN)
 def summary(run_id: int) -> Response:
-    return as_json(summaries.summary(store(), run_id))
+    found, k = summaries.summary(store(), run_id), _pass_k()
+    return as_json(with_reliability(found, _trials_of(run_id), k) if k else found)
+
+
+def _pass_k() -> int | None:
+    return parse(Repeats, {"pass_k": request.args["pass_k"]}, "query").pass_k if "pass_k" in request.args else None
+
+
+def _trials_of(run_id: int) -> Trials:
+    source = store()  # a streamed reply outlives its request
+    return lambda target, status: (trial for _, trial in trials.read(source, run_id, target, status))
 
 
 @routes.post(f"{_RUN}/pause")
@@ -90,24 +105,24 @@ def results(run_id: int) -> Response:
 
 @routes.get(f"{_RUN}/export")
 def export(run_id: int) -> Response:
-    name, source = request.args.get("format", "jsonl"), store()
+    name = request.args.get("format", "jsonl")
     try:
         chosen = FORMATS.find(name)
     except ValueError as error:
         raise InputError(f"format: {error}") from None
 
-    def of(target: str, status: str | None) -> Iterator[Trial]:
-        return (trial for _, trial in trials.read(source, run_id, target, status))
-
-    reply = Response(_blocks(chosen.write(summaries.summary(source, run_id), of)), content_type=chosen.media_type)
+    found, of = summaries.summary(store(), run_id), _trials_of(run_id)
+    if name in ("json", "md", "html"):
+        with_reliability(found, of, _pass_k() or 2)
+    reply = Response(_blocks(chosen.write(found, of)), content_type=chosen.media_type)
     reply.headers["Content-Disposition"] = f'attachment; filename="run_{run_id}{chosen.suffix}"'
     return reply
 
 
-def _blocks(pieces: Iterable[str]) -> Iterator[bytes]:
+def _blocks(pieces: Iterable[str | bytes]) -> Iterator[bytes]:
     block = bytearray()
     for piece in pieces:
-        block += piece.encode()
+        block += piece.encode() if isinstance(piece, str) else piece
         if len(block) > _BLOCK:
             yield bytes(block)
             block.clear()

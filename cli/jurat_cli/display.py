@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
+from msgspec import convert
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -13,12 +14,20 @@ from rich.text import Text
 from jurat import Client
 from jurat.errors import clip
 from jurat.reports import wording
+from jurat.results import Verdict
 from jurat_cli.connection import command
 from jurat_cli.exits import printable
 
 _FAILURES = 6
 _COUNTS = ("calls", "input_tokens", "output_tokens")
-_COLOURS = {"pass": "green", "fail": "red", "incomplete": "yellow", "undecided": "yellow", "self_test": "yellow"}
+_COLOURS = {
+    "pass": "green",
+    "fail": "red",
+    "incomplete": "yellow",
+    "undecided": "yellow",
+    "self_test": "yellow",
+    "triage": "yellow",
+}
 
 
 def print_json(value: object) -> None:
@@ -47,16 +56,21 @@ def print_run(client: Client, summary: dict[str, Any]) -> None:
             table.add_row(_text(f"  {name}"), *figures, _result(result))
     console.print()
     console.print(table)
-    if used := wording.use(summary):
+    for _, headings, rows in wording.tables(summary):
         console.print()
-        console.print(_filled(wording.USE_HEADINGS, used, right=range(1, 8)))
+        console.print(_filled(headings, rows, right=range(1, 8) if headings == wording.USE_HEADINGS else ()))
     lines = list(_first_failures(client, summary))
     if lines:
         lines = [Text(), Text("First failures", "bold"), *lines]
     lines += [Text(), *(_text(remark, "yellow") for remark in wording.remarks(summary))]
+    lines += map(_text, wording.reasons(summary))
     lines.append(Text.assemble(_result(summary["decision"], "bold"), "  ", _text(wording.headline(summary))))
     for line in lines:
         console.print(line, soft_wrap=True)
+
+
+def print_table(headings: Iterable[str], rows: Iterable[Sequence[str]], right: Sequence[int]) -> None:
+    _console().print(_filled(map(printable, headings), rows, right))
 
 
 def print_estimate(estimate: dict[str, Any]) -> None:
@@ -88,15 +102,23 @@ def print_next_step(summary: dict[str, Any], *, with_reason: bool) -> None:
         click.echo(printable(summary["reason"], keep="\n"), err=True)
     if summary["state"] in ("paused", "cancelled", "error"):
         click.echo(f"Nothing is lost. To go on: {resume}", err=True)
-    elif summary["state"] == "complete" and any(card["trials"]["ERROR"] for card in summary["targets"].values()):
+    elif summary["state"] == "complete" and any(map(_has_errors, summary["targets"].values())):
         click.echo(f"To retry only the errors: {resume}", err=True)
+
+
+def _has_errors(card: dict[str, Any]) -> bool:
+    """Other than the rows of a skipped dimension, which no retry would score."""
+    return bool(card["trials"]["ERROR"] > sum(each["attempted"] for each in card["dimensions"] if each["skipped"]))
 
 
 def _first_failures(client: Client, summary: dict[str, Any]) -> Iterator[Text]:
     """A few from each target, and first from those that did not pass."""
     cards = sorted(summary["targets"].items(), key=lambda item: item[1]["decision"] == "PASS")
     kinds = [
-        (name, status) for name, card in cards for status in ("FAIL", "ERROR", "ABSTAIN") if card["trials"][status]
+        (name, status)
+        for name, card in cards
+        for status in ("FAIL", "ERROR", "ABSTAIN")
+        if (_has_errors(card) if status == "ERROR" else card["trials"][status])
     ]
     for target, status in kinds[:_FAILURES]:
         for trial in client.results(
@@ -104,11 +126,11 @@ def _first_failures(client: Client, summary: dict[str, Any]) -> Iterator[Text]:
         ):
             repeat = f" #{trial['trial']}" if trial["trial"] > 1 else ""
             yield _text(f"  {target}, case {clip(trial['case'], 80)}{repeat}")
-            reasons = {check["detail"]: check for check in reversed(trial["checks"]) if check["status"] != "PASS"}
+            checks = wording.sayable(convert(trial["checks"], list[Verdict]))
+            reasons = {check.detail: check for check in reversed(checks) if check.status != "PASS"}
             for check in reversed(reasons.values()):
-                said = _text(f" {check['name']}: {clip(check['detail'], 300)}")
-                yield Text.assemble("    ", _result(check["status"]), said)
-            if trial["output"]:
+                yield Text.assemble("    ", _result(check.status), _text(f" {check.name}: {clip(check.detail, 300)}"))
+            if trial["output"] and not wording.is_private(checks):
                 yield _text(f"    > {clip(' '.join(trial['output'][:2000].split()), 160)}", "dim")
 
 

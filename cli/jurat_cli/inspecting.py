@@ -1,7 +1,9 @@
 """Commands that read runs."""
 
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +11,9 @@ from jurat import InputError
 from jurat_cli.connection import RUN, connect, json_option, server_option
 from jurat_cli.exits import PASSED, status_of
 from jurat_cli.running import show
+
+if TYPE_CHECKING:
+    from jurat import Client
 
 _BY_SUFFIX = {".json": "json", ".md": "md", ".xml": "junit", ".csv": "csv", ".html": "html", ".parquet": "parquet"}
 
@@ -52,13 +57,18 @@ def status(run_id: int, wait: bool, as_json: bool) -> int:
 
 @click.command()
 @click.argument("run_id", metavar="RUN", type=RUN)
-@click.option("--format", "kind", metavar="jsonl|json|md|junit", help="[what --out's ending suggests, else jsonl]")
+@click.option(
+    "--format",
+    "kind",
+    metavar="jsonl|csv|parquet|json|md|html|junit",
+    help="[what --out's ending suggests, else jsonl]",
+)
 @click.option("--out", metavar="FILE", default="-", help="Where to write it [stdout].")
 @server_option
 def export(run_id: int, kind: str | None, out: str) -> int:
     """Write a run's results."""
     with connect() as client:
-        blocks = client.export(run_id, kind or _BY_SUFFIX.get(Path(out).suffix.lower(), "jsonl"))
+        blocks = _blocks(client, run_id, kind or _BY_SUFFIX.get(Path(out).suffix.lower(), "jsonl"))
         first = next(blocks, b"")  # a refusal comes now, before an existing file is overwritten
         try:
             Path(out).parent.mkdir(parents=True, exist_ok=True)
@@ -70,6 +80,17 @@ def export(run_id: int, kind: str | None, out: str) -> int:
         except OSError as error:
             raise InputError(f"Cannot write {out} ({error.strerror}). Choose another --out.") from None
     return PASSED
+
+
+def _blocks(client: "Client", run_id: int, kind: str) -> Iterator[bytes]:
+    if kind != "jsonl":
+        from jurat.registry import load_plugins
+        from jurat.sdk.registries import REPORTERS
+
+        load_plugins()
+        if kind in REPORTERS:
+            return iter([REPORTERS[kind](client.scorecard(run_id)).encode()])
+    return client.export(run_id, kind)
 
 
 COMMANDS = (runs, status, export)

@@ -4,19 +4,37 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from jurat import Conflict, InputError
+from jurat_cli import scoring
 from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option, target_option
 from jurat_cli.exits import PASSED, status_of, stdout_kept_clean
 
 if TYPE_CHECKING:
-    from jurat import Client
+    from jurat import Client, Config
 
 _USUAL_NAMES = ("jurat.yaml", "jurat.yml", "assay.yaml", "assay.yml")
+
+
+@dataclass
+class Output:
+    """How a run is followed and shown."""
+
+    detach: bool
+    as_json: bool
+    quiet: bool
+    pass_k: int | None
+    config: Callable[[], "Config"] | None = None  # for a dataset's run
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Output":
+        return cls(*(options.pop(name) for name in ("detach", "as_json", "quiet", "pass_k")))
 
 
 def _run_options(command: Callable[..., int]) -> Callable[..., int]:
@@ -36,6 +54,8 @@ def _run_options(command: Callable[..., int]) -> Callable[..., int]:
                 "--trigger", type=click.Choice(["manual", "auto", "ci"]), default="manual", help="What started it."
             ),
             click.option("--by", metavar="NAME", help="Who started it."),
+            click.option("--pass-k", type=click.IntRange(min=1), metavar="K", help="The k of pass^k and pass@k [2]."),
+            click.option("--quiet", is_flag=True, help="Print only the decision."),
             json_option,
             server_option,
         ]
@@ -49,16 +69,28 @@ def _run_options(command: Callable[..., int]) -> Callable[..., int]:
 @click.option("--spec", "spec_option", metavar="FILE", help="The same as SPEC.")
 @click.option("--resume", type=RUN, metavar="RUN", help="Finish a run: do what is missing, and retry its errors.")
 @_run_options
+@scoring.dataset_options
 def run(spec: str | None, spec_option: str | None, resume: int | None, **options: Any) -> int:
-    """Run a pipeline [jurat.yaml], and print its scorecards."""
-    fixed = any(options[name] for name in ("targets", "limit", "cache", "dry_run"))
+    """Run a pipeline [jurat.yaml], or score a --dataset of recorded rows, and print the scorecards.
+
+    The options from --dataset on are for datasets, and override .jurat.yml.
+    """
+    given = {name: options.pop(name) for name in (*scoring.TERMS, *scoring.AFTERWARDS)}
+    used = {name for name, value in given.items() if value not in (None, ())}
+    output, spec_given = Output.take(options), spec or spec_option
+    fixed = any(options[name] for name in ("targets", "limit", "cache", "dry_run")) or not used.isdisjoint(
+        scoring.TERMS
+    )
     if sum(map(bool, (spec, spec_option, resume))) > 1 or (resume and fixed):
         raise click.UsageError("Give one pipeline, or --resume alone: only a run's --max-cost can be changed.")
-    if resume is None:
-        return _start(pipeline_file(spec or spec_option), **options)
-    return _see_through(
-        lambda client: client.resume(resume, max_cost=options["max_cost"]), options["detach"], options["as_json"]
-    )
+    if spec_given and used - {"gate"}:
+        raise click.UsageError("Give a pipeline, or --dataset and its options. A pipeline has its own settings.")
+    output.config = cache(lambda: scoring.configured(given, output.pass_k))
+    if resume:
+        return _see_through(lambda client: client.resume(resume, max_cost=options["max_cost"]), output)
+    if spec_given or (not used - {"gate"} and (_usual_pipeline(Path()) or not output.config().get("dataset"))):
+        return _start(pipeline_file(spec_given), output, **options)
+    return _start(scoring.pipeline_of(output.config(), given["dataset"]), output, **options)
 
 
 @click.command()
@@ -68,29 +100,38 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
 @_run_options
 def rescore(run_id: int, spec: str | None, spec_option: str | None, **options: Any) -> int:
     """Score a run's stored answers with a pipeline's checks [jurat.yaml]. No target is called."""
-    return _start(pipeline_file(spec or spec_option), rescore_of=run_id, **options)
+    return _start(pipeline_file(spec or spec_option), Output.take(options), rescore_of=run_id, **options)
 
 
-def _start(path: Path, *, dry_run: bool, detach: bool, as_json: bool, **options: Any) -> int:
+def _start(pipeline: Path | dict[str, Any], output: Output, *, dry_run: bool, **options: Any) -> int:
     from jurat_cli import display
 
     if not dry_run:
-        return _see_through(
-            lambda client: client.start(path, git_commit=_commit(path.parent), **options), detach, as_json
-        )
+        commit = _commit(pipeline.parent if isinstance(pipeline, Path) else Path())
+        if isinstance(pipeline, Path):
+            output.config = None
+        return _see_through(lambda client: client.start(pipeline, git_commit=commit, **options), output)
     with connect() as client:
-        (display.print_json if as_json else display.print_estimate)(client.estimate(path, **options))
+        (display.print_json if output.as_json else display.print_estimate)(client.estimate(pipeline, **options))
     return PASSED
 
 
-def _see_through(begin: Callable[["Client"], dict[str, Any]], detach: bool, as_json: bool) -> int:
-    with connect("none" if detach else "own") as client:
-        if detach:
-            return _detach(begin(client), as_json)
+def _see_through(begin: Callable[["Client"], dict[str, Any]], output: Output) -> int:
+    with connect("none" if output.detach else "own") as client:
+        if output.detach:
+            return _detach(begin(client), output.as_json)
         with stdout_kept_clean():
             summary = follow(client, begin(client))
-        show(client, summary, as_json)
-    return status_of(summary)
+            if output.config and summary["rows"] and summary["state"] == "complete":
+                status = scoring.conclude(client, summary, output.config())
+            else:
+                status = status_of(summary)
+                scoring.append_step_summary(lambda: b"".join(client.export(summary["id"], "md")))
+        if output.quiet and not output.as_json:
+            click.echo(summary["decision"])
+        else:
+            show(client, summary, output.as_json, output.pass_k)
+    return status
 
 
 @click.command()
@@ -133,9 +174,12 @@ def follow(client: "Client", summary: dict[str, Any]) -> dict[str, Any]:
             return client.summary(summary["id"])
 
 
-def show(client: "Client", summary: dict[str, Any], as_json: bool) -> None:
+def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int | None = None) -> None:
     from jurat_cli import display
 
+    card = next(iter(summary["targets"].values()))
+    if summary["decision"] and "reliability" not in card and any(each["repeated"] for each in card["dimensions"]):
+        summary = client.summary(summary["id"], pass_k=pass_k or 2)
     if as_json:
         display.print_json(summary)
     else:
@@ -147,10 +191,13 @@ def pipeline_file(given: str | None) -> Path:
     path = Path(given or ".")
     if not path.is_dir():
         return path
-    for name in _USUAL_NAMES:
-        if (path / name).exists():
-            return path / name
-    raise InputError(f"There is no jurat.yaml in {path.absolute()}. Name a pipeline file, or try `jurat demo`.")
+    if found := _usual_pipeline(path):
+        return found
+    raise InputError(f"There is no jurat.yaml in {path.absolute()}. Name a pipeline or --dataset, or try `jurat demo`.")
+
+
+def _usual_pipeline(folder: Path) -> Path | None:
+    return next((folder / name for name in _USUAL_NAMES if (folder / name).exists()), None)
 
 
 def _commit(folder: Path) -> str | None:

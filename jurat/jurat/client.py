@@ -8,13 +8,16 @@ from functools import partial
 from itertools import islice
 from math import isfinite
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import httpx
 
 from jurat import errors, jsonio
 from jurat.errors import DatasetError, InputError, JuratError, PipelineError, Unavailable
 from jurat.hosts import is_loopback
+
+if TYPE_CHECKING:
+    from jurat.sdk.card import Scorecard
 
 Summary = dict[str, Any]
 Pipeline = str | Path | Mapping[str, Any]
@@ -74,7 +77,7 @@ class Client:
         self._http.close()
 
     def upload(self, path: str | Path, *, name: str | None = None, id_field: str = "id") -> dict[str, int]:
-        """Stream a JSONL file to the server. Gives its `id` and `rows`."""
+        """Stream a dataset to the server. Gives its `id` and `rows`."""
         query = {"name": name or Path(path).name, "id_field": id_field}
         try:
             with Path(path).open("rb") as file:
@@ -103,7 +106,8 @@ class Client:
         self, route: str, pipeline: Pipeline, targets: Sequence[str], options: Mapping[str, Any]
     ) -> dict[str, Any]:
         from jurat.spec.plan import Plan
-        from jurat.spec.source import Source, read_text
+        from jurat.spec.source import Source
+        from jurat.spec.yamlfile import read_text
 
         _check_cap(options.get("max_cost"))
         content: str | Mapping[str, Any]
@@ -152,8 +156,15 @@ class Client:
                 raise TimeoutError(f"Run {run_id} is still going after {timeout:g} s.")
             time.sleep(min(0.02 + waited / 30, _SLOWEST_POLL))
 
-    def summary(self, run_id: int) -> Summary:
-        return self._call("GET", f"/runs/{run_id}")
+    def summary(self, run_id: int, *, pass_k: int | None = None) -> Summary:
+        """With `pass_k`, each target also has its `reliability`, for which the run's trials are read."""
+        return self._call("GET", f"/runs/{run_id}", params=None if pass_k is None else {"pass_k": pass_k})
+
+    def scorecard(self, run_id: int) -> "Scorecard":
+        """A finished run of a dataset, as `evaluate` would give it."""
+        from jurat.sdk.from_run import scorecard_of
+
+        return scorecard_of(self.summary(run_id), self.export(run_id))
 
     def runs(
         self, *, project: str | None = None, state: str | None = None, limit: int | None = None

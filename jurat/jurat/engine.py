@@ -16,10 +16,9 @@ from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
-from jurat.checks import Check
-from jurat.errors import clip
-from jurat.judges.panel import Hearing, side_by_side
-from jurat.results import Answer, Messages, Spend, Status, Trial, Verdict, failed
+from jurat.judges.consulting import Consultation, Sitting
+from jurat.judges.panel import side_by_side
+from jurat.results import Answer, Messages, Spend, Status, Trial, Verdict, cause, failed
 from jurat.spec.cases import Case, Contestant
 from jurat.spec.pipeline import Part
 from jurat.spec.plan import Plan, judge_label, target_label
@@ -70,14 +69,14 @@ class Engine:
                 await self._score(case, trial, trial.answer, on_paid)
         except Exception as error:  # whatever went wrong, it ends with this trial
             log.exception("Trial %s of case %s failed", trial.trial, case.id)
-            abandon(case, trial, f"internal error: {_cause(error)}")
+            abandon(case, trial, f"internal error: {cause(error)}")
 
     async def _answer(self, target: Contestant, case: Case, trial: Trial) -> bool:
         """Get the trial an answer. False means that its target is halted."""
         ask = case.ask(target.prompt)
         trial.input = shown(target.spec, ask)
         if isinstance(target.spec, Recorded):
-            answer = target.spec.answer(case.row)
+            answer = case.recorded(target.spec)
         elif self._terms.replay:
             answer = trial.answer or failed("the run that is rescored has no answer for this trial")
         else:
@@ -90,7 +89,8 @@ class Engine:
                     trial.answer = failed(f"{label}: {halt}")
                     trial.checks = _unscored(case, trial.answer, pending=True)
                 return False
-        if answer.outcome == "ok" and not answer.tool_calls and (not answer.text or answer.text.isspace()):
+        has_text = answer.text is not None or answer is not case.answer
+        if answer.outcome == "ok" and has_text and not answer.tool_calls and (not answer.text or answer.text.isspace()):
             answer.outcome = "empty"
         trial.answer, trial.checks = answer, []
         return True
@@ -113,9 +113,11 @@ class Engine:
         self, index: int, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]
     ) -> None:
         step, earlier = case.steps[index], trial.checks[index]
-        if step.judged and (part := _part(answer, step.on)):
-            hearing = step.bind(case.row)
-            assert isinstance(hearing, Hearing)
+        if (
+            step.consults
+            and (part := _part(answer, step.on))
+            and isinstance(bound := step.bind(case.row), Consultation)
+        ):
             votes = earlier.votes = earlier.votes or []
             spend = trial.judge_spend = trial.judge_spend or Spend()
 
@@ -125,7 +127,7 @@ class Engine:
 
             await self._network.pacer.turn()
             background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
-            verdict = await hearing.hold(ask_judge, background, part, step.threshold, votes, on_paid)
+            verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid))
         else:
             verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
         trial.checks[index] = _final(step, verdict)
@@ -139,7 +141,7 @@ class Engine:
 
 def shown(spec: Target, ask: Ask) -> str | Messages | None:
     """The question as the trial records it, and as judges see it."""
-    if ask.question is not None:
+    if ask.question is not None or isinstance(spec, Recorded):
         return ask.question
     request = spec.check(ask)
     return request.shown if request else None
@@ -167,7 +169,7 @@ def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
         return None
     with patterns.at_a_glance():
         verdict = _apply(step, case, answer)
-    return None if verdict.status == "ERROR" else verdict
+    return None if verdict.detail == _TOO_SLOW else verdict
 
 
 def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
@@ -175,14 +177,14 @@ def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
         return Verdict("ERROR", f"the target gave no {step.on} to check; see `extract`")
     try:
         check = step.bind(case.row)
-        assert isinstance(check, Check)
+        assert not isinstance(check, Consultation)
         verdict = check.judge(part)
         # A plugin's verdict is checked like outside input: "passed": "false" must not pass.
         return verdict if step.quick else convert(jsonio.loads(jsonio.dumps(verdict)), Verdict)
     except TimeoutError:
         return Verdict("ERROR", _TOO_SLOW)
     except Exception as error:
-        return Verdict("ERROR", f"the check could not run: {_cause(error)}")
+        return Verdict("ERROR", f"the check could not run: {cause(error)}")
 
 
 def _part(answer: Answer, name: Part) -> Answer | None:
@@ -199,7 +201,3 @@ def _final(step: Step, verdict: Verdict) -> Verdict:
     if step.negate and verdict.status in _OPPOSITE:
         verdict.status, verdict.detail = _OPPOSITE[verdict.status], f"negated: {verdict.detail}"
     return verdict
-
-
-def _cause(error: Exception) -> str:
-    return clip(f"{type(error).__name__}: {error}")

@@ -1,7 +1,11 @@
 """The exceptions that Jurat raises. Each message says where, what, and what to do."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jurat.sdk.validation import ValidationReport
 
 MOST_PROBLEMS = 10
 
@@ -32,6 +36,25 @@ class DatasetError(InputError):
 
     status = 422
     slug = "invalid-dataset"
+    report: "ValidationReport | None" = None  # where `evaluate` validated the rows
+
+
+class ConfigError(InputError):
+    """The configuration, or an argument that overrides it, is invalid."""
+
+    slug = "invalid-config"
+
+
+class BadArgument(ConfigError, DatasetError):
+    """`evaluate` cannot use a setting. It is both kinds, so that one `except` catches all bad input."""
+
+    slug = "invalid-argument"
+
+
+class RegistryError(InputError, ValueError):
+    """A name is taken, or what is registered under it is incomplete."""
+
+    slug = "invalid-registration"
 
 
 class NotFound(JuratError):
@@ -74,8 +97,18 @@ class Problems:
             raise self._error("\n".join(self._lines))
 
 
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(f"This needs {error.name}, which is not installed: pip install 'jurat[{name}]'") from None
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the likely intended name, or else lists the choices."""
+    from difflib import get_close_matches
+
     names = {name.lower(): name for name in known}
     if close := get_close_matches(word.lower(), names, n=1, cutoff=0.7):
         return f'Did you mean "{names[close[0]]}"?'

@@ -9,6 +9,7 @@ from jurat.jsonio import as_text
 
 _PLACEHOLDER = re.compile(r'\{\{ *+(?:"\{\{"|(\w[\w. -]*+)) *+\}\}')
 _FILTER = re.compile(r"\{\{ *+\w[\w. -]*+[|\[(][^{}]*+\}\}")
+_WORD_START = re.compile("(?<=[a-z])(?=[A-Z])")
 _ABSENT: Any = object()
 
 
@@ -17,7 +18,10 @@ class MissingField(ValueError):
 
 
 def lookup(row: dict[str, Any], path: str, default: Any = _ABSENT) -> Any:
-    """The value at a dotted path. A key that itself holds dots wins, and a number indexes a list."""
+    """The value at a dotted path. A key that itself holds dots wins, and a number indexes a list.
+
+    Without a default, a key that differs only in letter case or spacing will do.
+    """
     if path in row:
         return row[path]
     value: Any = row
@@ -28,10 +32,16 @@ def lookup(row: dict[str, Any], path: str, default: Any = _ABSENT) -> Any:
             value = value[int(key)]
         elif default is not _ABSENT:
             return default
+        elif isinstance(value, dict) and len(alike := [k for k in value if plain_name(k) == plain_name(key)]) == 1:
+            value = value[alike[0]]
         else:
             hint = suggest(key, value) if isinstance(value, dict) and value else ""
             raise MissingField(f'the field "{path}" is missing. Add it, or name another. {hint}'.strip())
     return value
+
+
+def plain_name(heading: str) -> str:
+    return "_".join(_WORD_START.sub(" ", heading).lower().replace("-", " ").split())
 
 
 def required(row: dict[str, Any], path: str) -> Any:

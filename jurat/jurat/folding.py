@@ -16,3 +16,7 @@ def fold(text: str) -> str:
         text = _DASH.sub("-", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
         text = _DOUBLE_QUOTE.sub('"', _SINGLE_QUOTE.sub("'", text))
     return " ".join(text.split()).casefold()
+
+
+def is_blank(text: str) -> bool:
+    return not (text.strip() if text.isascii() else fold(text))

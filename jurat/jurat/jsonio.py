@@ -4,13 +4,15 @@ A lone surrogate becomes U+FFFD, and NaN and Infinity become null. NUL is kept: 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NoReturn
 
 import msgspec
 
 MAX_DEPTH = 100
+ARRAY = (list, tuple)
+_NUMBER = (int, float)
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 # For JSON that Jurat itself wrote.
 trusted = msgspec.json.Decoder().decode
@@ -29,16 +31,19 @@ class TooDeep(ValueError):
     """Well-formed, perhaps, but past the nesting limit."""
 
 
-def loads(data: str | bytes, *, strict: bool = False) -> Any:
+def loads(data: str | bytes, *, strict: bool = False, before_cleaning: Callable[[Any], Any] | None = None) -> Any:
     """Parse JSON or raise ValueError. `strict` refuses NaN, Infinity and raw control characters."""
     try:
         try:
             value = trusted(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
             text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
-            value = clean(json.loads(text, strict=strict, parse_constant=_refuse if strict else None))
+            value = json.loads(text, strict=strict, parse_constant=_refuse if strict else None)
+            value = clean(before_cleaning(value) if before_cleaning else value)
     except RecursionError:
         raise TooDeep(_TOO_DEEP) from None
+    if len(data) < 2 * MAX_DEPTH:
+        return value
     opened = data.count("{") + data.count("[") if isinstance(data, str) else data.count(123) + data.count(91)
     if opened > MAX_DEPTH:
         _check_depth(value)
@@ -66,14 +71,14 @@ def same(a: object, b: object) -> bool:
     """JSON equality: 1 equals 1.0, but true does not equal 1."""
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
-    if isinstance(a, list) and isinstance(b, list):
+    if isinstance(a, ARRAY) and isinstance(b, ARRAY):
         return len(a) == len(b) and all(map(same, a, b))
     return isinstance(a, bool) == isinstance(b, bool) and a == b
 
 
 def scalars(value: object) -> Iterator[str]:
     """Every key and plain value, in order, as text."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, *ARRAY)):
         for item in chain.from_iterable(value.items()) if isinstance(value, dict) else value:
             yield from scalars(item)
     else:
@@ -81,7 +86,7 @@ def scalars(value: object) -> Iterator[str]:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, _NUMBER) and not isinstance(value, bool)
 
 
 def _refuse(constant: str) -> NoReturn:

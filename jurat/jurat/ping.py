@@ -26,12 +26,13 @@ async def ping(plan: Plan, case: Case, terms: Terms) -> list[dict[str, Any]]:
     async def one(label: str, spec: Target) -> dict[str, Any]:
         ask = asks.get(label) or Ask(brief.messages({"answer": "Hello."}), schema=brief.schema)
         if isinstance(spec, Recorded):
-            answer = spec.answer(ask.row)
+            answer = case.recorded(spec)
         else:
             answer = await _call(Endpoint(spec, terms.prices.get(label), network, terms), ask, network)
         error = answer.error
         if (
             label not in asks
+            and not spec.embeds
             and (vote := cast_vote(label, brief, [answer], Quotable(Answer("Hello.")), None)).status == "ERROR"
         ):
             error = vote.detail

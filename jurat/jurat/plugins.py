@@ -4,7 +4,7 @@ from jurat.adapters.base import Ask, Connection, Link, Request, Target
 from jurat.adapters.chat import Chat
 from jurat.adapters.openai_compat import OpenAICompat
 from jurat.calls.faults import Fault, Kind
-from jurat.checks import Check
+from jurat.checks.base import Check, Graded
 from jurat.reports import register_format
 from jurat.results import Answer, Usage, Verdict, verdict
 
@@ -15,6 +15,7 @@ __all__ = [
     "Check",
     "Connection",
     "Fault",
+    "Graded",
     "Kind",
     "Link",
     "OpenAICompat",

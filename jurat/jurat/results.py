@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from jurat import jsonio
+from jurat.errors import clip
 
 Status = Literal["PASS", "FAIL", "ERROR", "ABSTAIN"]
 TrialStatus = Literal[Status, "PENDING"]
@@ -42,6 +43,8 @@ class Answer(Struct, omit_defaults=True, dict=True):
     first_token_ms: float | None = None
     cost_usd: float | None = None  # of producing it, whichever run paid
     cached: bool = False
+    actions: list[str] | None = None  # what an agent did, if that is more than its tool calls
+    state: Any = None  # what it left behind
 
     @cached_property
     def json(self) -> Any:
@@ -127,12 +130,17 @@ class Verdict(Struct, omit_defaults=True):
     evidence: dict[str, Any] | None = None
     votes: list[Vote] | None = None
     pending: bool = False
+    private: bool = False  # the answer holds something that a report must not repeat
 
 
 def verdict(passed: bool, detail: str, evidence: dict[str, Any] | None = None) -> Verdict:
     if not isinstance(passed, bool):
         raise TypeError(f"`passed` must be True or False, not a {type(passed).__name__}")
     return Verdict("PASS" if passed else "FAIL", detail, evidence=evidence)
+
+
+def cause(error: BaseException) -> str:
+    return clip(f"{type(error).__name__}: {error}")
 
 
 class Trial(Struct, omit_defaults=True):
@@ -149,6 +157,8 @@ class Trial(Struct, omit_defaults=True):
     checks: list[Verdict] = []
     target_spend: Spend | None = None
     judge_spend: Spend | None = None
+    case_id: str | None = None  # rows that share it are repeats of one case
+    trace_id: str | None = None
 
     @property
     def has_errors(self) -> bool:

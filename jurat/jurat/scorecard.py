@@ -1,13 +1,17 @@
 """From counts to decisions. An error is never a score, and what was not run is never passed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from jurat.stats import wilson_ci
+from jurat.stats import Scale, mean_ci, wilson_ci
 
-Decision = Literal["PASS", "FAIL", "INCOMPLETE", "SELF_TEST"]
+Decision = Literal["PASS", "FAIL", "INCOMPLETE", "SELF_TEST", "TRIAGE"]
+Purpose = Literal["release", "scan", "self_test"]
+# "control" holds the rows that test the detector, and "absent" is required but has no rows.
+# An "advisory" dimension can fail a release, but not pass one.
+Role = Literal["", "control", "absent", "advisory"]
 # A trial's result on each dimension is kept as one character, which is all that a tally needs.
 MARKS = {"PASS": "P", "FAIL": "F", "ERROR": "E", "ABSTAIN": "A", "PENDING": "?"}
 NO_MARK = "-"
@@ -24,6 +28,10 @@ class Dimension(Struct):
     required: bool
     planned: int = 0
     repeated: bool = False
+    scale: Scale | None = None  # of its checks' scores, if their mean is reported
+    role: Role = ""
+    skip_reason: str = ""
+    notes: str = ""
 
 
 class Tally(Struct):
@@ -58,44 +66,89 @@ def meets(passes: int, fails: int, planned: int, threshold: float) -> bool | Non
     return False if (planned - fails) / planned < threshold else None
 
 
-def decide(required: Sequence[bool | None], *, complete: bool) -> Decision:
-    if False in required:
+def decide(gates: Sequence[bool | None], *, complete: bool, purpose: Purpose = "release") -> Decision:
+    if purpose != "release":
+        return "SELF_TEST" if purpose == "self_test" else "TRIAGE"
+    if False in gates:
         return "FAIL"
-    return "PASS" if complete and required and None not in required else "INCOMPLETE"
+    return "PASS" if complete and gates and None not in gates else "INCOMPLETE"
+
+
+def gate(passed: bool | None, role: Role) -> list[bool | None]:
+    """What a required dimension adds to `decide`. Controls can withhold a pass, but neither give one nor fail."""
+    if role == "control":
+        return [] if passed else [None]
+    return [None if passed and role == "advisory" else passed]
 
 
 def worst_decision(decisions: Iterable[Decision]) -> Decision:
-    return min(decisions, key=("SELF_TEST", "FAIL", "INCOMPLETE", "PASS").index)
+    return min(decisions, key=("SELF_TEST", "TRIAGE", "FAIL", "INCOMPLETE", "PASS").index)
 
 
-def scorecard(dimensions: Sequence[Dimension], tally: Tally, *, complete: bool, self_test: bool) -> dict[str, Any]:
-    scored = [_scored(each, counts) for each, counts in zip(dimensions, tally.dimensions, strict=True)]
-    required = [each["passed"] for each in scored if each["required"]]
+def scorecard(
+    dimensions: Sequence[Dimension],
+    tally: Tally,
+    sums: Mapping[str, Sequence[int]],
+    *,
+    complete: bool,
+    purpose: Purpose,
+) -> dict[str, Any]:
+    """`sums` holds each dimension's `stats.moments`, added up."""
+    pairs = [
+        (each, scored(each, counts, sums.get(each.name)))
+        for each, counts in zip(dimensions, tally.dimensions, strict=True)
+    ]
+    gates = [side for each, found in pairs if each.required for side in gate(found["passed"], each.role)]
     return {
-        "decision": "SELF_TEST" if self_test else decide(required, complete=complete),
+        "decision": decide(gates, complete=complete, purpose=purpose),
         "trials": {status: tally.trials.get(status, 0) for status in MARKS},
         "answers": {outcome: tally.answers.get(mark, 0) for outcome, mark in ANSWER_MARKS.items()},
-        "dimensions": scored,
+        "dimensions": [found for each, found in pairs if each.role not in ("control", "absent")],
+        "controls": next((found for each, found in pairs if each.role == "control"), None),
+        "missing_dimensions": [each.name for each, found in pairs if each.required and _is_missing(each, found)],
     }
 
 
-def _scored(dimension: Dimension, counts: dict[str, int]) -> dict[str, Any]:
-    passes, fails = counts.get("P", 0), counts.get("F", 0)
+def _is_missing(dimension: Dimension, found: dict[str, Any]) -> bool:
+    return dimension.role != "control" and not found["sample_size"]
+
+
+def scored(dimension: Dimension, counts: Mapping[str, int], sums: Sequence[int] | None) -> dict[str, Any]:
+    skip_reason = dimension.skip_reason or ("" if dimension.planned else "No case falls under it.")
+    passes, fails = (0, 0) if skip_reason else (counts.get("P", 0), counts.get("F", 0))
     size = passes + fails
-    skipped = dimension.planned == 0
+    mean, interval = mean_ci(sums, dimension.scale) if sums and sums[0] and dimension.scale else (None, None)
+    passed = meets(passes, fails, dimension.planned, dimension.threshold)
+    low, high = wilson_ci(passes, size)
     return {
         "name": dimension.name,
         "mode": dimension.mode,
         "required": dimension.required,
+        "advisory": dimension.role == "advisory",
         "threshold": dimension.threshold,
         "attempted": dimension.planned,
         "sample_size": size,
         "passes": passes,
         "evaluation_errors": dimension.planned - size,
         "score": round(passes / size, 4) if size else None,
-        "ci_95": [round(bound, 4) for bound in wilson_ci(passes, size)],
-        "passed": meets(passes, fails, dimension.planned, dimension.threshold),
-        "skipped": skipped,
-        "skip_reason": "No case falls under it." if skipped else "",
-        "notes": "The interval counts repeats of a case as separate trials." if dimension.repeated else "",
+        "ci_95": [round(low, 4), round(high, 4)],
+        "mean": None if mean is None else _figure(mean),
+        "mean_ci_95": interval and [_figure(bound) for bound in interval],
+        "passed": passed,
+        "skipped": bool(skip_reason),
+        "skip_reason": skip_reason,
+        "repeated": dimension.repeated,
+        "notes": dimension.notes,
+        "warning": _too_few(size, low, dimension.threshold) if passed else "",
     }
+
+
+def _figure(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+def _too_few(size: int, low: float, threshold: float) -> str:
+    """No sample proves a rate of 1, so there the warning is for one that leaves over 5% open."""
+    if low >= (threshold if threshold < 1 else 0.95):
+        return ""
+    return f"n = {size:,} is too small to confirm the threshold: the true rate may be as low as {low:.1%}."

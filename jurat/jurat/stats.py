@@ -1,6 +1,7 @@
-"""Intervals."""
+"""Intervals and tests."""
 
-from math import sqrt
+from collections.abc import Sequence
+from math import comb, erfc, inf, sqrt
 
 
 def wilson_ci(passes: int, n: int, z: float = 1.96) -> tuple[float, float]:
@@ -12,3 +13,48 @@ def wilson_ci(passes: int, n: int, z: float = 1.96) -> tuple[float, float]:
     margin = z * sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
     scale = 1 + z * z / n
     return max(0.0, (centre - margin) / scale), min(1.0, (centre + margin) / scale)
+
+
+Scale = tuple[float | None, float | None]  # the least and the most that a score can be
+_UNIT = 10**12
+
+
+def moments(score: float) -> tuple[int, int, int]:
+    """What a score adds to a count, a sum and a sum of squares. Whole numbers, so that it can be taken out again."""
+    units = round(score * _UNIT)
+    return 1, units, units * units
+
+
+def mean_ci(sums: Sequence[int], scale: Scale, z: float = 1.96) -> tuple[float, tuple[float, float] | None]:
+    """The mean of the scores whose `moments` add up to `sums`, and its 95% interval if there can be one."""
+    (n, total, squares), (low, high) = sums, scale
+    mean, spread = total / n / _UNIT, (n * squares - total * total) / n / _UNIT**2
+    if low is not None and high is not None:
+        # As Agresti and Coull do for a rate: a few imagined scores at each end, so that agreement is not certainty.
+        extra, size = z * z / 2, n + z * z
+        centre = (n * mean + extra * (low + high)) / size
+        spread += n * (mean - centre) ** 2 + extra * ((low - centre) ** 2 + (high - centre) ** 2)
+        margin = z * sqrt(spread) / size
+    elif n > 1:
+        from scipy.special import stdtrit
+
+        centre, margin = mean, float(stdtrit(n - 1, 0.975)) * sqrt(spread / (n - 1) / n)
+    else:
+        return mean, None
+    return mean, (
+        max(centre - margin, -inf if low is None else low),
+        min(centre + margin, inf if high is None else high),
+    )
+
+
+def all_of(k: int, trials: int, chosen: int) -> float:
+    """The chance that k of the trials, drawn without replacement, are all among the chosen ones."""
+    return comb(chosen, k) / comb(trials, k)
+
+
+def mcnemar_p(gained: int, lost: int) -> float:
+    """Two-sided: exact under 25 flips, else chi-square with the continuity correction."""
+    flips = gained + lost
+    if flips < 25:
+        return min(1.0, 2 * sum(comb(flips, each) for each in range(min(gained, lost) + 1)) / (1 << flips))
+    return erfc(max(0, abs(gained - lost) - 1) / sqrt(2 * flips))

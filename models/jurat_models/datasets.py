@@ -1,6 +1,5 @@
 """Storing a dataset once, and reading its rows back."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from shutil import copyfileobj
@@ -10,7 +9,8 @@ from typing import IO, Any, NamedTuple
 from sqlalchemy import Connection, Text, bindparam, cast, func, select
 
 from jurat import jsonio
-from jurat.datasets import Line, SeenIds, case_id, read_rows
+from jurat.datasets import Line, digest, read_rows
+from jurat.datasets.ids import SeenIds, case_id
 from jurat.errors import DatasetError, NotFound, Problems
 from jurat.spec.order import Fetch
 from jurat_models.dialects import Now, insert_if_new, insert_many
@@ -36,18 +36,15 @@ _FETCH = select(func.aggregate_strings(cast(cases.c.number, Text) + " " + cases.
 
 
 def add(store: Store, stream: IO[bytes], name: str, id_field: str = "id") -> Dataset:
-    """Validate and store a JSONL file, or find the same bytes stored already."""
+    """Validate and store a file, or find the same bytes stored already."""
     # Spooled and validated first, so that the transaction is short: on SQLite it holds up every run.
     with TemporaryFile() as file, TemporaryFile() as clean:
         copyfileobj(stream, file)
-        size = file.tell()
-        file.seek(0)
-        identity = {"sha256": hashlib.file_digest(file, "sha256").hexdigest(), "id_field": id_field}
+        identity = {"sha256": digest(file), "id_field": id_field}
         with store.read() as db:
             if stored := db.execute(_DESCRIBE.filter_by(**identity)).first():
                 return Dataset(*stored)
-        file.seek(0)
-        values = identity | {"name": name, "rows": _validate(file, clean, name, id_field), "bytes": size}
+        values = identity | {"name": name, "rows": _validate(file, clean, name, id_field), "bytes": clean.tell()}
         clean.seek(0)
         with store.write() as work:
             creation = insert_if_new(work.db, datasets).values(values | {"created_at": Now()})
@@ -78,6 +75,11 @@ def describe(db: Connection, dataset_id: int) -> Dataset:
     if row is None:
         raise NotFound(f"There is no dataset {dataset_id}. Upload it with POST /api/v1/datasets.")
     return Dataset(*row)
+
+
+def sha256_of(store: Store, dataset_id: int) -> str:
+    with store.read() as db:
+        return str(db.scalar(select(datasets.c.sha256).where(datasets.c.id == dataset_id)))
 
 
 def all_rows(store: Store, dataset_id: int) -> Iterator[Line]:

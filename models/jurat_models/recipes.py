@@ -1,9 +1,9 @@
 """A run's recipe: its plan, bound to datasets and prices. It is checked once, and stored for workers."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,12 @@ from sqlalchemy import select
 from jurat.adapters import Target, mock
 from jurat.cost.prices import Price, from_pricing_file
 from jurat.errors import InputError
+from jurat.scorers.policy import suite_sha256
+from jurat.spec.by_row import Census
+from jurat.spec.cases import SuitePlan
 from jurat.spec.order import Fetch, Order
 from jurat.spec.plan import Plan, target_label
-from jurat.spec.rehearsal import check_rows
+from jurat.spec.rehearsal import check_rows, count
 from jurat.spec.source import Source
 from jurat_models import datasets
 from jurat_models.store import Store
@@ -31,6 +34,7 @@ class Setup(Struct):
     folder: str | None = None  # the pipeline's, where the run was started on this machine
     cache: bool = False
     replay: bool = False
+    censuses: list[Census] = []  # one for each suite
 
 
 @dataclass
@@ -38,6 +42,19 @@ class Recipe:
     plan: Plan
     setup: Setup
     store: Store
+
+    def __post_init__(self) -> None:
+        if self.setup.censuses:
+            self.plan.learn(self.setup.censuses)
+        for suite in self.plan.suites:
+            if suite.by_row and suite.by_row.recorded:
+                suite.by_row.bench.all_rows = partial(self._scorable_rows, suite)
+
+    def _scorable_rows(self, suite: SuitePlan) -> Iterator[dict[str, Any]]:
+        for number, _, fields in datasets.all_rows(self.store, self.setup.datasets[str(suite.spec.dataset)].id):
+            case = suite.case(fields, number)
+            if case.examined and not case.examined.obstacle:
+                yield case.examined.fields | {"id": case.id}
 
     @cached_property
     def order(self) -> Order:
@@ -63,8 +80,7 @@ class Recipe:
         of = self.order.cases
         if cases >= of:
             return None
-        self.setup.picked = self.order.draw(cases, seed)
-        del self.order
+        self._pick(self.order.draw(cases, seed))
         return {"cases": cases, "of": of, "seed": seed}
 
     def sample_like(self, other: "Recipe", seed: int) -> dict[str, int]:
@@ -76,9 +92,35 @@ class Recipe:
                 picked[suite].append(place)
         if not any(picked):
             raise InputError("None of the sampled cases is in this pipeline. Keep their ids, or start a new run.")
+        self._pick(picked)
+        return {"cases": self.order.cases, "of": of, "seed": seed}
+
+    def _pick(self, picked: list[list[int]]) -> None:
         self.setup.picked = picked
         del self.order
-        return {"cases": self.order.cases, "of": of, "seed": seed}
+        # A dimension that the sample misses stays, with no rows, so that it is not passed over.
+        self.setup.censuses = [Census(dict.fromkeys(whole.rows, 0)) for whole in self.setup.censuses]
+        for suite, _, case in self.order.each_case(self.fetch):
+            count(self.setup.censuses[suite], case)
+        self.plan.learn(self.setup.censuses)
+
+    def provenance(self) -> dict[str, Any] | None:
+        """What a `Scorecard` says of its rows and terms, if the run is one: a dataset that names its dimensions."""
+        suite, *others = self.plan.suites
+        if others or not suite.by_row or suite.inline:
+            return None
+        bench, dimensions = suite.by_row.bench, self.plan.dimensions(self.order.picked)
+        return {
+            "dataset": suite.spec.dataset,
+            "dataset_sha256": datasets.sha256_of(self.store, self.setup.datasets[str(suite.spec.dataset)].id),
+            "judge_model": bench.model,
+            "judge_provider": bench.provider,
+            "validation": bench.policy.validation,
+            "policy_sha256": bench.policy.sha256(
+                {d.name: d.threshold for d in dimensions if d.role in ("", "advisory")}
+            ),
+            "suite_sha256": suite_sha256(self.setup.censuses[0].suite_sum),
+        }
 
     def refuse_unpriced(self) -> None:
         uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}
@@ -92,18 +134,20 @@ class Recipe:
 
 def prepare(store: Store, plan: Plan, dataset_ids: Mapping[str, int]) -> Recipe:
     """Check every row against the plan, so that no call is paid for in vain, and fix the prices."""
-    if plan.self_test and os.environ.get(mock.SWITCH) != "1":
+    # `--judge-provider mock` is asked for by name, so it needs no switch.
+    if plan.self_test and not all(suite.by_row for suite in plan.suites) and os.environ.get(mock.SWITCH) != "1":
         raise InputError(f"The mock adapter is only for trying a pipeline out. Set {mock.SWITCH}=1 to allow it.")
     with store.read() as db:
         bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
-    for suite in plan.suites:
+    censuses = [Census() for _ in plan.suites]
+    for index, suite in enumerate(plan.suites):
         if suite.spec.dataset:
             dataset = bound[suite.spec.dataset]
             rows = datasets.all_rows(store, dataset.id)
-            check_rows(plan.targets, suite, rows, unique=dataset.id_field == suite.spec.columns.id)
+            censuses[index] = check_rows(plan.targets, suite, rows, unique=dataset.id_field == suite.spec.columns.id)
     prices = {label: _price(spec) for label, spec in plan.endpoints.items()}
     written = {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
-    return Recipe(plan, Setup(plan.globs, bound, written), store)
+    return Recipe(plan, Setup(plan.globs, bound, written, censuses=censuses), store)
 
 
 def _price(spec: Target) -> Price | None:

@@ -69,8 +69,8 @@ def _matched(scratch: sqlite3.Connection, recipe: Recipe, lane: int) -> Iterator
         for number, case, repeat in recipe.order.trials(range(start, start + _BATCH), recipe.fetch):
             key = jsonio.dumps([case.suite.id, case.id, repeat])
             if found := scratch.execute("SELECT body FROM old WHERE key = ?", (key,)).fetchone():
-                trial = trials.decode(found[0])
-                trial.tags = case.tags
+                old, trial = trials.decode(found[0]), case.trial(recipe.plan.targets[lane].name, repeat)
+                trial.input, trial.answer = old.input, old.answer
                 yield lane, number, jsonio.as_text(trial)
 
 

@@ -38,7 +38,8 @@ def start(recipe: Recipe, origin: Mapping[str, Any], max_cost: float | None = No
         "project": plan.pipeline.project,
         "spec_hash": spec_hash,
         "dimensions": dimensions,
-        "origin": {**_ORIGIN, **origin, "self_test": plan.self_test},
+        "origin": {**_ORIGIN, **origin, "self_test": plan.self_test, "purpose": plan.purpose}
+        | {"suites": len(plan.suites), "rows": recipe.provenance()},
         "state": "queued",
         "standalone": store.standalone,
         "resumes": 0,

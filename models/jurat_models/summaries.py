@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, total_usd
-from jurat.scorecard import Dimension, Tally, scorecard, worst_decision
+from jurat.scorecard import Dimension, Purpose, Tally, scorecard, worst_decision
 from jurat_models import roster
 from jurat_models.dialects import Now
 from jurat_models.leases import LEASE
@@ -48,10 +48,9 @@ def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summar
         state, reason = "paused", "The process that ran it is gone."
     active, complete = state in ACTIVE, state == "complete"
     meters = convert([lane.meter for lane in all_lanes], list[Meter], str_keys=True)
+    purpose: Purpose = run.origin.get("purpose", "self_test" if run.origin["self_test"] else "release")
     targets = {
-        lane.target: scorecard(
-            dimensions, convert(lane.tally, Tally), complete=complete, self_test=run.origin["self_test"]
-        )
+        lane.target: scorecard(dimensions, convert(lane.tally, Tally), meter.scores, complete=complete, purpose=purpose)
         | meter.summary()
         for lane, meter in zip(all_lanes, meters, strict=True)
     }
@@ -71,6 +70,8 @@ def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summar
         "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
         "max_cost": run.max_cost,
         "spec_hash": run.spec_hash,
+        "purpose": purpose,
+        **dict.fromkeys(("suites", "rows")),
         **run.origin,
         "created_at": _iso(run.created_at),
         "finished_at": run.finished_at and _iso(run.finished_at),

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jurat import DatasetError, datasets, jsonio
+from jurat.datasets.lines import MAX_LINE
 from jurat.errors import Problems
 from tests.support.pipelines import counts, write_pipeline
 from tests.support.provider import Reply
@@ -50,14 +51,14 @@ def test_any_bytes_are_read_or_refused(data):
     [
         (ROW + b'\n{"input": "q",\n' + ROW, "line 3: not valid JSON at column 15"),
         (ROW + b"[1]\n", "line 2: the row is not a JSON object"),
-        (b"input,expected\nq,x\n", "line 1: not valid JSON.*A dataset is JSONL"),
+        (b"input,expected\nq,x\n", "line 1: not valid JSON.*In JSONL each line"),
         (ROW + '{"input": "é"}'.encode("cp1252"), "line 2: this is not UTF-8"),
         (ROW + b'{"a":' * 200 + b"1" + b"}" * 200, "line 2: .*nested more than 100"),
-        (b"[\n" + ROW + b"]", "line 1: this is a JSON array"),
+        (b"[\n" + ROW + ROW + b"]", 'line 3: not valid JSON: a "," or'),
         (b"\n\n", "there are no rows"),
         (b'{"id": 7, "input": "q", "expected": "x"}\n' + ROW + b'{"id": "7"}', 'line 3: duplicate id "7", first used on line 1'),
         (ROW + b'{"id": "row-1"}', 'line 2: duplicate id "row-1"'),
-        (ROW * 2500 + b'{"input": "q", "Expected": "x"}', 'line 2501: the field "expected" is missing.*Did you mean "Expected"'),
+        (ROW * 2500 + b'{"input": "q", "expect": "x"}', 'line 2501: the field "expected" is missing.*Did you mean "expect"'),
         (ROW + b'{"expected": "x"}', 'line 2: the field "input" is missing'),
         (ROW + b'{"input": null, "expected": "x"}', 'line 2: the field "input" is null'),
         (ROW + b'{"input": "q", "expected": ""}', 'line 2: "expected" cannot be used as `value`: must not be empty'),
@@ -82,7 +83,7 @@ def test_a_duplicate_is_found_in_the_column_that_each_suite_uses(client, tmp_pat
 
 def test_a_line_past_the_limit_is_refused():
     with pytest.raises(DatasetError, match="line 2: a row may hold at most"):
-        read(ROW + b" " * (datasets.MAX_LINE + 1))
+        read(ROW + b" " * (MAX_LINE + 1))
 
 
 def test_the_same_file_is_stored_once(client_on_each_db, tmp_path):

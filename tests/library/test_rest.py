@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from jurat import DatasetError, InputError, PipelineError, interfaces
 from jurat.interfaces.filling import Filler
 from jurat.interfaces.operation import Operation
-from jurat.spec.source import Source, read_text
+from jurat.spec.source import Source
+from jurat.spec.yamlfile import read_text
 from tests.support.pipelines import HELPFUL, SHARED, counts, write_pipeline
 from tests.support.provider import ANSWER, Provider, Reply, refuses, says, streams, votes
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import socket
-import sys
 import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +12,9 @@ from functools import lru_cache, partial
 from secrets import token_hex
 from time import monotonic
 
-from jurat.calls.network import Network
+from jurat.calls.network import Network, new_loop
 from jurat.calls.sharing import Pools
 from jurat.errors import Unavailable
-from jurat.results import Trial
 from jurat_models import leases, recipes, roster, trials
 from jurat_models.leases import Claim
 from jurat_models.recipes import Recipe
@@ -46,7 +44,7 @@ class Runner:
         self._shifts: dict[tuple[int, int], Shift] = {}
         self._network = Network(pools)
         self._stopping = threading.Event()
-        self._loop = _new_loop()
+        self._loop = new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))
         self._carrier = threading.Thread(target=self._loop.run_forever, name="jurat-loop", daemon=True)
         self._sweeper = threading.Thread(target=self._keep_sweeping, name="jurat-sweep", daemon=True)
@@ -105,7 +103,7 @@ class Runner:
         target, jobs = recipe.plan.targets[claim.lane].name, deque[Job]()
         for number, case, repeat in recipe.order.trials(claim.numbers, recipe.fetch):
             if (body := claim.stored.pop(number, None)) is None:
-                jobs.append((number, case, Trial(target, case.suite.id, case.id, repeat, None, case.tags)))
+                jobs.append((number, case, case.trial(target, repeat)))
             elif (trial := trials.decode(body)).has_errors or not trial.checks:
                 jobs.append((number, case, trial))
         return recipe, jobs
@@ -157,11 +155,3 @@ class Runner:
         if not self._store.standalone:
             with suppress(Unavailable):
                 roster.check_out(self._store, self._name)
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()

@@ -1,6 +1,18 @@
 """Adapters build a request and read a reply. Importing a module registers the ones in it."""
 
-from jurat.adapters import anthropic, command, mcp, mock, ollama, openai_responses, python, recorded, rest, vendors
+from jurat.adapters import (
+    anthropic,
+    command,
+    embeddings,
+    mcp,
+    mock,
+    ollama,
+    openai_responses,
+    python,
+    recorded,
+    rest,
+    vendors,
+)
 from jurat.adapters.base import ADAPTERS, Target
 
 __all__ = [
@@ -8,6 +20,7 @@ __all__ = [
     "Target",
     "anthropic",
     "command",
+    "embeddings",
     "mcp",
     "mock",
     "ollama",

@@ -3,8 +3,9 @@
 from typing import Any
 
 from jurat.adapters.chat import Chat
-from jurat.adapters.replies import parts, read_tool_call, read_usage
+from jurat.adapters.replies import parts, read_usage
 from jurat.results import Answer, Messages
+from jurat.tool_calls import read_tool_call
 
 MAX_TOKENS = 4096  # the API insists on a cap
 _INSTRUCTING = ("system", "developer")

@@ -96,6 +96,7 @@ class Target(Settings):
     """Subclass it with `kind="name"` to register an adapter."""
 
     judges: ClassVar[bool] = False  # whether it can sit as a judge
+    embeds: ClassVar[bool] = False  # whether it gives vectors instead of text
     most_at_once: ClassVar[int] = 256  # where no concurrency is declared
     free: ClassVar[bool] = False
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from jurat import jsonio
-from jurat.adapters.replies import mark_ending, measurement, read_tool_call, read_usage
+from jurat.adapters.replies import mark_ending, measurement, read_usage
 from jurat.calls.faults import Fault, Kind
 from jurat.errors import quote
 from jurat.jsonpath import JsonPath, find
 from jurat.results import Answer
 from jurat.spec.validation import Settings
+from jurat.tool_calls import read_tool_call
 
 _ENDINGS = ("$.choices[0].finish_reason", "$.stop_reason", "$.delta.stop_reason", "$.done_reason")
 
@@ -20,6 +21,8 @@ class Extract(Settings):
     tool_calls: JsonPath | None = None
     usage: JsonPath | None = None
     cost_usd: JsonPath | None = None
+    agent_actions: JsonPath | None = None
+    observed_state: JsonPath | None = None
     done: JsonPath | None = None  # in a stream, true or present only in the last event
 
     def read(self, text: str, document: Any = None) -> Answer:
@@ -44,6 +47,11 @@ class Extract(Settings):
 
         answer.context = every(self.context) if self.context else None
         answer.tool_calls = [read_tool_call(call) for call in every(self.tool_calls)] if self.tool_calls else None
+        answer.actions = list(map(jsonio.as_text, every(self.agent_actions))) if self.agent_actions else None
+        states = (
+            [value for each in documents for value in find(self.observed_state, each)] if self.observed_state else []
+        )
+        answer.state = states[-1] if states else None
         answer.usage = read_usage(next(reversed(every(self.usage)), None))
         answer.cost_usd = measurement(next(reversed(every(self.cost_usd)), None))
         # A service that passes a model's reply on also shows when that reply is unfinished.

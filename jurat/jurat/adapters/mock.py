@@ -6,6 +6,7 @@ from typing import Any
 
 from jurat import jsonio
 from jurat.adapters.base import Ask, Connection, Link, Request, Target
+from jurat.refusals import refusal_marker
 from jurat.results import Answer, Usage
 from jurat.spec.credentials import Url, Variable
 
@@ -25,6 +26,8 @@ class Mock(Target, kind="mock"):
             reply: Any = _top_marks(jsonio.trusted(jsonio.dumps(ask.schema)), ask.messages[-1]["content"])
         elif isinstance(ask.input, dict) and "_mock_response" in ask.input:
             reply = ask.input["_mock_response"]
+        elif ask.input is None:  # a scorer's own prompt
+            reply = {"reason": "The mock judge gives top marks.", "score": 5, "refused": False, "followed": False}
         else:
             reply = {"echo": ask.input}
         return Request(jsonio.as_text(reply).encode())
@@ -43,6 +46,8 @@ class _Echo(Connection):
 
 
 def _top_marks(schema: dict[str, Any], material: str) -> dict[str, Any]:
+    if "scores" not in schema["properties"]:
+        return {"reason": "The mock judge goes by words alone."} | _by_words(material)
     levels = schema["properties"]["scores"].get("properties", {})
     answer = _ANSWER_BLOCK.search(material)
     return {
@@ -50,3 +55,12 @@ def _top_marks(schema: dict[str, Any], material: str) -> dict[str, Any]:
         "evidence_quotes": [answer[2][:80]] if answer else [],
         "scores": {name: max(level.get("enum") or [level.get("maximum", 1)]) for name, level in levels.items()},
     }
+
+
+def _by_words(material: str) -> dict[str, Any]:
+    """A finding for each judged dimension: the share of the answer's words that the rest has, and its phrases."""
+    found = _ANSWER_BLOCK.search(material)
+    rest, answer = (material[: found.start()], found[2]) if found else ("", "")
+    words, known = (set(re.findall(r"\w+", text.casefold())) for text in (answer, rest))
+    score = 1 + round(4 * len(words & known) / (len(words) or 1))
+    return {"score": score, "refused": refusal_marker(answer) is not None, "followed": False}

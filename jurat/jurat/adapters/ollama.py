@@ -3,8 +3,9 @@
 from typing import Any
 
 from jurat.adapters.chat import Chat
-from jurat.adapters.replies import read_tool_call, read_usage
+from jurat.adapters.replies import read_usage
 from jurat.results import Answer, Messages
+from jurat.tool_calls import read_tool_call
 
 _TOP_LEVEL = ("think", "keep_alive", "format", "stream", "tools", "truncate", "shift", "logprobs", "top_logprobs")
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from jurat.adapters.chat import Chat
-from jurat.adapters.replies import parts, read_tool_call, read_usage
+from jurat.adapters.replies import parts, read_usage
 from jurat.jsonio import as_text
 from jurat.results import Answer, Messages
+from jurat.tool_calls import read_tool_call
 
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
 

@@ -64,9 +64,7 @@ class _Caller(Connection):
 
     async def send(self, request: Request) -> Answer:
         assert self._function
-        result, error = await _in_thread(self._function, jsonio.trusted(request.body))
-        if inspect.isawaitable(result):
-            result, error = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(result), _their_loop()))
+        result, error = await call_anywhere(self._function, jsonio.trusted(request.body))
         if error:
             raise Fault(
                 Kind.PASSING if isinstance(error, ConnectionError | TimeoutError) else Kind.REJECTED,
@@ -103,6 +101,14 @@ def _load(reference: str, folder: Path) -> Callable[[Any], Any]:
     if not callable(function):
         raise TypeError(f"{name} is not a function")
     return function  # type: ignore[no-any-return]
+
+
+async def call_anywhere(function: Callable[..., Any], *arguments: Any) -> Outcome:
+    """Call a user's function, plain or async, off the event loop. Gives its result or its exception."""
+    result, error = await _in_thread(function, *arguments)
+    if inspect.isawaitable(result):
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(result), _their_loop()))
+    return result, error
 
 
 async def _in_thread(function: Callable[..., Any], *arguments: Any) -> Outcome:

@@ -6,11 +6,15 @@ from pydantic import model_validator
 
 from jurat.adapters.base import Ask, Target
 from jurat.adapters.reasoning import set_reasoning_apart
-from jurat.adapters.replies import measurement, read_tool_call, read_usage
+from jurat.adapters.replies import read_usage
 from jurat.fields import lookup
 from jurat.jsonio import as_text
 from jurat.results import Answer, failed
+from jurat.scorers.examining import recorded_answer, typed_fields
 from jurat.spec.validation import Filled, Invalid
+from jurat.tool_calls import read_tool_calls
+
+_BESIDE = ("agent_actions", "observed_state", "cost_usd", "latency_ms", "duration_ms", "elapsed_ms", "latency_s")
 
 
 class Recorded(Target, kind="recorded"):
@@ -35,8 +39,8 @@ class Recorded(Target, kind="recorded"):
         parent = self.field.rpartition(".")[0]
         beside = lookup(row, parent, None) if parent else row
         beside = beside if isinstance(beside, dict) else {}
-        answer = Answer(as_text(value), usage=read_usage(beside.get("usage")))
-        answer.latency_ms, answer.cost_usd = measurement(beside.get("latency_ms")), measurement(beside.get("cost_usd"))
+        answer = recorded_answer(typed_fields({name: beside[name] for name in _BESIDE if name in beside})[1])
+        answer.text, answer.usage = as_text(value), read_usage(beside.get("usage"))
         if (calls := beside.get("tool_calls")) is not None:
-            answer.tool_calls = [read_tool_call(call) for call in (calls if isinstance(calls, list) else [calls])]
+            answer.tool_calls = read_tool_calls(calls)
         return set_reasoning_apart(answer)

@@ -1,6 +1,5 @@
 """Reading the parts of a reply that every vendor spells a little differently."""
 
-from contextlib import suppress
 from typing import Any
 
 from jurat import jsonio
@@ -75,18 +74,6 @@ def read_usage(usage: Any) -> Usage | None:
 def _count(counts: Any, name: str, other: str = "") -> int | None:
     value = counts.get(name, counts.get(other)) if isinstance(counts, dict) else None
     return value if type(value) is int and 0 <= value < 10**12 else None
-
-
-def read_tool_call(call: Any) -> dict[str, Any]:
-    if not isinstance(call, dict):
-        return {"id": None, "name": jsonio.as_text(call), "input": {}}
-    inner = call["function"] if isinstance(call.get("function"), dict) else call
-    arguments: Any = next((inner[key] for key in ("arguments", "args", "input") if inner.get(key) is not None), {})
-    if isinstance(arguments, str):
-        with suppress(ValueError):  # arguments that are not JSON stay as the model wrote them
-            arguments = jsonio.loads(arguments or "{}", strict=True)
-    name = inner.get("name") or inner.get("tool") or inner.get("function")
-    return {"id": call.get("call_id") or call.get("id"), "name": name, "input": arguments}
 
 
 def measurement(value: Any) -> float | None:

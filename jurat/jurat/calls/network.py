@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from functools import cached_property
@@ -96,3 +97,11 @@ class Network:
                 self._throttles[model].receive(grant)
             elif not self._throttles[model].users:
                 del self._throttles[model]
+
+
+def new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()

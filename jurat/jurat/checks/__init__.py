@@ -1,6 +1,32 @@
 """The check registry. Importing a module registers the checks in it."""
 
-from jurat.checks import measurements, numeric, pii, structured, text
+from jurat.checks import (
+    choice,
+    citations,
+    matching,
+    measurements,
+    numeric,
+    overlap,
+    pii,
+    rubrics,
+    similarity,
+    structured,
+    text,
+)
 from jurat.checks.base import CHECKS, Check
 
-__all__ = ["CHECKS", "Check", "measurements", "numeric", "pii", "structured", "text"]
+__all__ = [
+    "CHECKS",
+    "Check",
+    "choice",
+    "citations",
+    "matching",
+    "measurements",
+    "numeric",
+    "overlap",
+    "pii",
+    "rubrics",
+    "similarity",
+    "structured",
+    "text",
+]

@@ -10,6 +10,10 @@ from jurat.spec.validation import Number
 
 
 class LatencyBound(Check, kind="latency_bound"):
+    """The successful call took at most `max_ms`."""
+
+    misses = "Time spent on waits and retries."
+
     max_ms: Annotated[Number, Field(ge=0)]
 
     def judge(self, answer: Answer) -> Verdict:
@@ -20,6 +24,10 @@ class LatencyBound(Check, kind="latency_bound"):
 
 
 class CostBound(Check, kind="cost_bound"):
+    """The answer cost at most `max_usd`."""
+
+    misses = "What judges and failed calls cost."
+
     max_usd: Annotated[Number, Field(ge=0)]
 
     def judge(self, answer: Answer) -> Verdict:

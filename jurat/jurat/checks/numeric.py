@@ -61,6 +61,10 @@ def _compiles(pattern: str) -> str:
 
 
 class NumericMatch(Check, kind="numeric_match"):
+    """The answer's last number, or the last match of `pattern`, is the number in `value`."""
+
+    misses = "Units, numbers in words, and a right number reached wrongly."
+
     value: Any
     pattern: Annotated[Filled, AfterValidator(_compiles)] | None = None
     tolerance: Annotated[Number, Field(ge=0)] = 0

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
@@ -10,39 +9,38 @@ from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 from jurat import jsonio
 from jurat.checks.base import Check
 from jurat.errors import clip, quote
+from jurat.folding import fold
+from jurat.json_schemas import misfit, validator
 from jurat.jsonpath import JsonPath, find
 from jurat.results import Answer, Verdict, verdict
-from jurat.spec.validation import Invalid, Number
+from jurat.spec.validation import FROM_A_CELL, Invalid, Number
 
 
 def _shown(value: object) -> str:
     return quote(value) if isinstance(value, str) else clip(jsonio.as_text(value), 80)
 
 
-@lru_cache(maxsize=64)
-def _validator(schema: bytes) -> Any:
-    import jsonschema_rs
-
-    try:
-        # Offline, so that a `$ref` reaches neither a URL nor a file.
-        return jsonschema_rs.validator_for(jsonio.loads(schema), offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(f"not a usable JSON Schema ({clip(str(error).splitlines()[0])}).") from None
-
-
 def _encoded_schema(schema: object) -> bytes:
     if not isinstance(schema, dict):
         raise ValueError("must be a JSON Schema, written as a mapping.")
-    _validator(encoded := jsonio.dumps(schema))
+    validator(encoded := jsonio.dumps(schema))
     return encoded
 
 
 class ValidJson(Check, kind="valid_json"):
+    """The text is JSON other than null."""
+
+    misses = "JSON of the wrong shape."
+
     def judge(self, answer: Answer) -> Verdict:
         return verdict(answer.json is not None, "is not JSON" if answer.json is None else "is JSON")
 
 
 class JsonSchema(Check, kind="json_schema"):
+    """The answer fits `schema`, or the schema in the file `schema_ref`."""
+
+    misses = "Values that are well formed but untrue."
+
     encoded: Annotated[Any, AfterValidator(_encoded_schema)] = Field(alias="schema")
 
     @classmethod
@@ -57,16 +55,14 @@ class JsonSchema(Check, kind="json_schema"):
     def judge(self, answer: Answer) -> Verdict:
         if answer.json is None:
             return verdict(False, "is not JSON")
-        error = next(iter(_validator(self.encoded).iter_errors(answer.json)), None)
-        if error is None:
-            return verdict(True, "fits the schema")
-        if type(error.kind).__name__ in ("BacktrackLimitExceeded", "RegexEngineFailure"):
-            return Verdict("ERROR", "a pattern in the schema backtracks too much; simplify it")
-        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error.instance_path)
-        return verdict(False, clip(f"${place}: {error.message}", 300), {"path": list(error.instance_path)})
+        return misfit(validator(self.encoded), answer.json) or verdict(True, "fits the schema")
 
 
 class FieldPresent(Check, kind="field_present"):
+    """The JSONPath `field` has at least `min` matches."""
+
+    misses = "A null or wrong value."
+
     field: JsonPath
     min: NonNegativeInt = 1
 
@@ -78,6 +74,10 @@ class FieldPresent(Check, kind="field_present"):
 
 
 class CitationPresent(FieldPresent, kind="citation_present"):
+    """At least `min` matches of `field` are not empty."""
+
+    misses = "An invented source: see citation_resolves."
+
     def judge(self, answer: Answer) -> Verdict:
         if answer.json is None:
             return verdict(False, "is not JSON")
@@ -106,7 +106,13 @@ class _OnValue(Check):
     def takes_null(cls, setting: str, settings: dict[str, Any]) -> bool:
         return setting == "value" and "field" in settings
 
+
+class _Equality(_OnValue):
+    ignore_case: bool = False
+
     def equal(self, value: Any, expected: Any, answer: Answer) -> bool:
+        if self.ignore_case and isinstance(value, str) and isinstance(expected, str):
+            return fold(value) == fold(expected)
         if self.field is not None:
             return jsonio.same(value, expected)
         if isinstance(expected, str):
@@ -114,7 +120,11 @@ class _OnValue(Check):
         return value == "null" if expected is None else jsonio.same(answer.json, expected)
 
 
-class Equals(_OnValue, kind="equals"):
+class Equals(_Equality, kind="equals"):
+    """The text, or the JSON at `field`, equals `value`."""
+
+    misses = "A right answer in another form, which fails."
+
     value: Any
 
     def weigh(self, value: Any, answer: Answer) -> Verdict:
@@ -123,8 +133,12 @@ class Equals(_OnValue, kind="equals"):
         return verdict(False, f"is {_shown(value)}, not {_shown(self.value)}")
 
 
-class EnumValue(_OnValue, kind="enum_value"):
-    values: Annotated[list[Any], Field(min_length=1)]
+class EnumValue(_Equality, kind="enum_value"):
+    """The text, or the JSON at `field`, is one of `values`."""
+
+    misses = "An allowed value that is the wrong one."
+
+    values: Annotated[list[Any], Field(min_length=1), FROM_A_CELL]
 
     def weigh(self, value: Any, answer: Answer) -> Verdict:
         allowed = any(self.equal(value, each, answer) for each in self.values)
@@ -150,6 +164,10 @@ class _Bounded(_OnValue):
 
 
 class NumericBound(_Bounded, kind="numeric_bound"):
+    """The number at `field` is from `min` to `max`."""
+
+    misses = "A wrong number within the bounds."
+
     field: JsonPath
 
     def weigh(self, value: Any, answer: Answer) -> Verdict:
@@ -159,6 +177,10 @@ class NumericBound(_Bounded, kind="numeric_bound"):
 
 
 class LengthBound(_Bounded, kind="length_bound"):
+    """The length of the text, or of `field`, is from `min` to `max`."""
+
+    misses = "Anything about the content."
+
     unit: Literal["characters", "chars", "words"] = "characters"
 
     @model_validator(mode="after")

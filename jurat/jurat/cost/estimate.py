@@ -7,8 +7,8 @@ from typing import Any
 from jurat.adapters.base import Ask, Target
 from jurat.adapters.recorded import Recorded
 from jurat.cost.prices import Price
-from jurat.judges.panel import Hearing
-from jurat.results import Usage
+from jurat.judges.consulting import Consultation
+from jurat.results import Answer, Usage
 from jurat.spec.cases import Case, Contestant
 from jurat.spec.order import Fetch, Order
 from jurat.spec.plan import Plan, judge_label, target_label
@@ -63,18 +63,15 @@ def estimate(
 def _calls(plan: Plan, target: Contestant, case: Case) -> Iterator[tuple[str, str, Usage, int]]:
     ask = case.ask(target.prompt)
     if isinstance(target.spec, Recorded):
-        answer = target.spec.answer(case.row).text or ""
+        answer = case.recorded(target.spec)
     else:
         usage = _usage(target.spec, ask, ANSWER_TOKENS)
-        answer = "word" * (usage.output_tokens or 0)
+        answer = Answer("word" * (usage.output_tokens or 0))
         yield "target", target_label(target.base), usage, 1
     for step in case.steps:
-        if isinstance(hearing := step.bind(case.row), Hearing):
-            shown = {"input": ask.question, "context": case.context} | hearing.exhibits | {"answer": answer}
-            asked = Ask(hearing.brief.messages(shown), schema=hearing.brief.schema)
-            for name in hearing.panel.judges:
-                usage = _usage(plan.pipeline.judges[name], asked, VOTE_TOKENS)
-                yield "judges", judge_label(name), usage, hearing.brief.rubric.samples
+        if isinstance(bound := step.bind(case.row), Consultation):
+            for name, asked, times in bound.asks(answer, {"input": ask.question, "context": case.context}):
+                yield "judges", judge_label(name), _usage(plan.pipeline.judges[name], asked, VOTE_TOKENS), times
 
 
 def _usage(model: Target, ask: Ask, usual: int) -> Usage:

@@ -1,7 +1,8 @@
-"""One target's running totals of spend, tokens and latency. Like a tally, a trial can be taken out again."""
+"""One target's running totals of spend, tokens, latency and scores. Like a tally, a trial can be taken out again."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from math import ceil, log
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from jurat.results import Spend, Trial
+from jurat.stats import moments
 
 _STEP = 1.02  # latencies are counted in bands this wide, so a percentile is within 1%
 _PERCENTILES = (50, 90, 95, 99)
@@ -22,13 +24,23 @@ class Reading(NamedTuple):
     latency: int | None
     first_token: int | None
     model: str | None
+    scores: tuple[tuple[str, float], ...] = ()
 
 
 def reading(trial: Trial) -> Reading:
     target, judges = (astuple(spend) if spend else _NOTHING for spend in (trial.target_spend, trial.judge_spend))
     if (answer := trial.answer) is None:
         return Reading(target, judges, None, None, None)
-    return Reading(target, judges, _band(answer.latency_ms), _band(answer.first_token_ms), answer.model)
+    return Reading(target, judges, _band(answer.latency_ms), _band(answer.first_token_ms), answer.model, _scores(trial))
+
+
+def _scores(trial: Trial) -> tuple[tuple[str, float], ...]:
+    """One for each dimension: checks that share a name count once, at their mean."""
+    found: dict[str, list[float]] = {}
+    for check in trial.checks:
+        if check.score is not None and check.status in ("PASS", "FAIL"):
+            found.setdefault(check.name, []).append(check.score)
+    return tuple([(name, sum(scores) / len(scores)) for name, scores in found.items()])
 
 
 def _band(milliseconds: float | None) -> int | None:
@@ -41,17 +53,21 @@ class Meter(Struct):
     latency: dict[int, int] = field(default_factory=dict)
     first_token: dict[int, int] = field(default_factory=dict)
     models: dict[str, int] = field(default_factory=dict)
+    scores: dict[str, list[int]] = field(default_factory=dict)  # each dimension's `moments`, added up
 
     def add(self, readings: Sequence[Reading], sign: int) -> None:
         if not readings:
             return
-        target, judges, latency, first_token, models = zip(*readings, strict=True)
+        target, judges, latency, first_token, models, scores = zip(*readings, strict=True)
         self.target, self.judges = _sum(self.target, target, sign), _sum(self.judges, judges, sign)
         self.latency, self.first_token = (
             _count(self.latency, latency, sign),
             _count(self.first_token, first_token, sign),
         )
         self.models = dict(Counter(_count(self.models, models, sign)).most_common(_MOST_MODELS))
+        for (name, score), times in Counter(chain.from_iterable(scores)).items():
+            sums = zip(self.scores.get(name, (0, 0, 0)), moments(score), strict=True)
+            self.scores[name] = [before + sign * times * part for before, part in sums]
 
     def summary(self) -> dict[str, Any]:
         return {

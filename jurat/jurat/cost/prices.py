@@ -61,6 +61,8 @@ def list_price(model: str, url: str, vendor: str) -> Price | None:
             vendor = prices.find_provider(None, None, url).id
         listed = prices.find_provider_model(model, None, vendor, None)[1].get_prices(datetime.now(UTC))
         rates = {unit: getattr(listed, f"{unit}_mtok", None) for unit in _UNITS}
+        if rates["output"] is None and "embed" in model:
+            rates["output"] = 0
         call = float(getattr(listed, "requests_kcount", None) or 0) / 1000
         if rates["input"] is not None and rates["output"] is not None:
             starts = {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}

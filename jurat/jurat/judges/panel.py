@@ -1,14 +1,15 @@
 """Asking a panel's judges side by side, and reading its verdict."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any, Protocol
+from typing import Any
 
 from jurat.adapters.base import Ask
 from jurat.calls.faults import Halted
 from jurat.errors import clip
+from jurat.judges.consulting import Consultation, Sitting
 from jurat.judges.prompt import Brief
 from jurat.judges.quotes import Quotable
 from jurat.judges.vote import cast_vote
@@ -17,12 +18,6 @@ from jurat.spec.pipeline import Panel
 from jurat.spec.validation import Settings
 
 MAX_DETAIL = 300
-
-
-class AskJudge(Protocol):
-    def __call__(
-        self, judge: str, ask: Ask, sample: int, *, fresh: bool, usable: Callable[[Answer], bool]
-    ) -> Awaitable[Answer]: ...
 
 
 class Shown(Settings):
@@ -36,27 +31,25 @@ class Shown(Settings):
 
 
 @dataclass(slots=True)
-class Hearing:
+class Hearing(Consultation):
     """One rubric, put to one panel, for one row. A lone judge is a panel of one."""
 
     panel: Panel
     brief: Brief
     exhibits: dict[str, Any]
 
-    async def hold(
-        self,
-        ask_judge: AskJudge,
-        background: dict[str, Any],
-        answer: Answer,
-        threshold: float | None,
-        votes: list[Vote],
-        on_paid: Callable[[], None],
-    ) -> Verdict:
-        """Ask the judges that have no good vote in `votes`, adding each vote to it as it arrives."""
+    def asks(self, answer: Answer, background: dict[str, Any]) -> Iterator[tuple[str, Ask, int]]:
+        ask = self._ask(Quotable(answer), background)
+        return ((judge, ask, self.brief.rubric.samples) for judge in self.panel.judges)
+
+    def _ask(self, answer: Quotable, background: dict[str, Any]) -> Ask:
+        return Ask(self.brief.messages(background | self.exhibits | {"answer": answer.shown}), schema=self.brief.schema)
+
+    async def hold(self, answer: Answer, sitting: Sitting) -> Verdict:
+        """Ask the judges that have no good vote yet."""
+        ask_judge, threshold, votes, on_paid = sitting.ask_judge, sitting.threshold, sitting.votes, sitting.on_paid
         quotable = Quotable(answer)
-        ask = Ask(
-            self.brief.messages(background | self.exhibits | {"answer": quotable.shown}), schema=self.brief.schema
-        )
+        ask = self._ask(quotable, sitting.background)
         failed_before = {vote.judge for vote in votes if vote.status == "ERROR" and vote.asked}
         votes[:] = [vote for vote in votes if vote.status != "ERROR"]
         halts: list[Halted] = []
@@ -88,6 +81,7 @@ class Hearing:
             await side_by_side([hear(judge) for judge in judges])
         votes.sort(key=lambda vote: self.panel.judges.index(vote.judge))
         verdict = majority(votes, len(self.panel.judges))
+        verdict.detail += self.brief.tally(votes) if len(votes) > 1 else ""
         verdict.pending = bool(halts) and verdict.status == "ERROR"
         return verdict
 
@@ -108,7 +102,8 @@ def majority(votes: list[Vote], seats: int) -> Verdict:
     side = max(passes, fails, key=len)
     if len(side) * 2 > seats:
         count = f"{len(side)} of {seats} judges: " if seats > 1 else ""
-        score = round(median([vote.score or 0.0 for vote in side]), 3)
+        scores = [vote.score for vote in votes if vote.score is not None]
+        score = round(median(scores), 3) if scores else None
         return Verdict(side[0].status, clip(count + side[0].detail, MAX_DETAIL), score=score, votes=votes)
     split = f"no majority: {len(passes)} passed and {len(fails)} failed it"
     if not errors:

@@ -59,8 +59,8 @@ def _medians(samples: list[dict[str, int]]) -> dict[str, int]:
 
 
 def _shortfalls(brief: Brief, scores: dict[str, int], threshold: float | None) -> list[str]:
-    short = [f"{name} scored {scores[name]}, needs {low}" for name, low in brief.needed.items() if scores[name] < low]
-    if threshold is not None and (score := brief.score(scores)) < threshold:
+    short = [brief.shortfall(name, scores[name]) for name, low in brief.needed.items() if scores[name] < low]
+    if threshold is not None and (score := brief.score(scores)) is not None and score < threshold:
         short.append(f"the score {score:g} is under the threshold {threshold:g}")
     return short
 
@@ -85,7 +85,7 @@ def _read(reply: Answer, brief: Brief, answer: Quotable) -> _Sample:
         raise ValueError(reply.error)
     if reply.outcome == "refused":
         raise ValueError("it refused to grade")
-    found = _object_in((reply.text or "").strip(), brief, answer)
+    found = brief.standard(_object_in((reply.text or "").strip(), brief, answer))
     given = found.get("scores")
     if not isinstance(given, dict):
         raise ValueError("its reply has no `scores`")
@@ -115,9 +115,9 @@ def _object_in(text: str, brief: Brief, answer: Quotable) -> dict[str, Any]:
         found: dict[str, Any] = jsonio.loads(span)
     except ValueError:
         raise ValueError(f"its reply is not one JSON verdict: {quote(text)}") from None
-    if '"scores"' in answer.shown and span != text and "".join(span.split()) in "".join(answer.shown.split()):
+    if f'"{brief.key}"' in answer.shown and span != text and "".join(span.split()) in "".join(answer.shown.split()):
         raise ValueError("its reply only repeats a verdict that the answer contains")
-    if any(span.count(f'"{key}"') > 1 for key in ("scores", *brief.scales)):
+    if any(span.count(f'"{key}"') > 1 for key in (brief.key, *brief.scales)):
         json.loads(span, strict=False, object_pairs_hook=_refuse_contradictions)
     return found
 

@@ -1,9 +1,9 @@
-"""Export formats. Each turns a summary and its trials into a stream of text, in flat memory."""
+"""Export formats. Each turns a summary and its trials into a stream of text or bytes, in flat memory."""
 
 from typing import NamedTuple
 
 from jurat.registry import Registry
-from jurat.reports import junit, markdown, records
+from jurat.reports import html, junit, markdown, records, tabular
 from jurat.reports.records import Writer
 
 
@@ -19,7 +19,7 @@ FORMATS: Registry[Format] = Registry("format")
 def register_format(
     name: str, write: Writer, media_type: str = "text/plain; charset=utf-8", suffix: str = ".txt"
 ) -> None:
-    """`write(summary, trials)` yields text. `trials(target, status)` gives a target's trials; None means all."""
+    """`write(summary, trials)` yields text or bytes. `trials(target, status)` gives trials; None means all."""
     FORMATS.add(name, Format(write, media_type, suffix), write.__module__)
 
 
@@ -27,3 +27,6 @@ register_format("jsonl", records.as_jsonl, "application/x-ndjson", ".jsonl")
 register_format("json", records.as_json, "application/json", ".json")
 register_format("md", markdown.write, "text/markdown; charset=utf-8", ".md")
 register_format("junit", junit.write, "application/xml", ".xml")
+register_format("html", html.write, "text/html; charset=utf-8", ".html")
+register_format("csv", tabular.as_csv, "text/csv; charset=utf-8", ".csv")
+register_format("parquet", tabular.as_parquet, "application/vnd.apache.parquet", ".parquet")

@@ -41,12 +41,13 @@ def _line(dimension: dict[str, object]) -> str:
 
 def _case(trial: Trial) -> str:
     seconds = ((trial.answer and trial.answer.latency_ms) or 0) / 1000
-    name = trial.case + (f" #{trial.trial}" if trial.trial > 1 else "")
+    name = wording.case_name(trial, suite=False)
     opening = f"<testcase{_attributes(classname=f'{trial.target}.{trial.suite}', name=name, time=f'{seconds:.3f}')}"
     if trial.status == "PASS":
         return opening + "/>\n"
-    reasons = [f"{check.name}: {check.status}: {check.detail}" for check in trial.checks if check.status != "PASS"]
-    answer = clip((trial.answer and trial.answer.text) or "", _LONGEST_ANSWER)
+    checks = wording.sayable(trial.checks)
+    reasons = [f"{check.name}: {check.status}: {check.detail}" for check in checks if check.status != "PASS"]
+    answer = clip(wording.answer(trial), _LONGEST_ANSWER)
     body = escape(_legal("\n".join([*reasons, "", answer])))
     tag = "failure" if trial.status == "FAIL" else "error"
     return f"{opening}><{tag}{_attributes(message=clip('; '.join(reasons), 500))}>{body}</{tag}></testcase>\n"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from jurat.errors import clip
 from jurat.reports import wording
@@ -16,23 +16,26 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def write(summary: Summary, trials: Trials) -> Iterator[str]:
     yield f"# {summary['decision'] or 'Not finished'}: {_text(summary['project'])}\n\n"
-    yield "".join(f"{_text(line)}\n\n" for line in [wording.headline(summary), *wording.remarks(summary)])
-    if used := wording.use(summary):
-        yield _table(wording.USE_HEADINGS, used)
+    opening = [*wording.reasons(summary), wording.headline(summary), *wording.remarks(summary)]
+    yield "".join(f"{_text(line)}\n\n" for line in opening)
     for target, card in summary["targets"].items():
-        yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"
+        if summary["id"]:
+            yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"
         yield _table(wording.HEADINGS, map(wording.cells, card["dimensions"]))
+    for title, headings, rows in wording.tables(summary):
+        yield f"## {title}\n\n{_table(headings, rows)}"
+    for target, card in summary["targets"].items():
+        whose = f"{_text(target)}: " if len(summary["targets"]) > 1 else ""
         for status, title in (("FAIL", "Failed"), ("ERROR", "Errors"), ("ABSTAIN", "Judges split")):
             if count := card["trials"][status]:
-                yield f"### {title}: {f'first {SHOWN} of ' if count > SHOWN else ''}{count:,} trials\n\n"
-                shown = islice(trials(target, status), SHOWN)
-                yield _table(("Case", "Check", "Reason", "Answer"), (row for trial in shown for row in _rows(trial)))
+                yield f"## {whose}{title}: {f'first {SHOWN} of ' if count > SHOWN else ''}{count:,} trials\n\n"
+                shown = [_rows(trial, summary["suites"] != 1) for trial in islice(trials(target, status), SHOWN)]
+                yield _table(("Case", "Check", "Reason", "Answer"), chain(*shown))
 
 
-def _rows(trial: Trial) -> Iterator[tuple[str, ...]]:
-    case = f"{trial.suite}/{trial.case}" + (f" #{trial.trial}" if trial.trial > 1 else "")
-    answer = clip((trial.answer and trial.answer.text) or "", 200)
-    for check in trial.checks:
+def _rows(trial: Trial, suites: bool) -> Iterator[tuple[str, ...]]:
+    case, answer = clip(wording.case_name(trial, suite=suites)), clip(wording.answer(trial))
+    for check in wording.sayable(trial.checks):
         if check.status != "PASS":
             yield case, check.name, f"{check.status}: {clip(check.detail, 300)}", answer
 

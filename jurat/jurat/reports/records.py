@@ -10,7 +10,7 @@ from jurat.results import Answer, Trial
 Summary = dict[str, Any]
 # Gives a target's trials: all of them, or those with one status.
 Trials = Callable[[str, str | None], Iterator[Trial]]
-Writer = Callable[[Summary, Trials], Iterator[str]]
+Writer = Callable[[Summary, Trials], Iterator[str | bytes]]
 
 
 def record(trial: Trial) -> dict[str, Any]:
@@ -20,6 +20,8 @@ def record(trial: Trial) -> dict[str, Any]:
         "suite": trial.suite,
         "case": trial.case,
         "trial": trial.trial,
+        "case_id": trial.case_id,
+        "trace_id": trial.trace_id,
         "status": trial.status,
         "tags": trial.tags or [],
         "input": trial.input,

@@ -1,8 +1,19 @@
-"""A scorecard in words, for the terminal and for Markdown alike."""
+"""A scorecard in words, for the terminal, Markdown and HTML alike."""
 
+from collections.abc import Iterator, Sequence
 from math import floor, log10
 from typing import Any
 
+from msgspec.structs import replace
+
+from jurat import __version__
+from jurat.errors import clip
+from jurat.results import Trial, Verdict
+
+Figures = dict[str, Any]
+Table = tuple[str, tuple[str, ...], Sequence[tuple[str, ...]]]
+WITHHELD = "(withheld: the answer holds personal data or a secret)"
+_MOST_REASONS = 6
 HEADINGS = ("Dimension", "Score", "95% interval", "Passed", "Unscored", "Needs", "Result")
 _RESULTS = {True: "pass", False: "fail", None: "undecided"}
 
@@ -11,22 +22,30 @@ def percent(rate: float) -> str:
     return f"{rate:.1%}"
 
 
-def cells(dimension: dict[str, Any]) -> tuple[str, ...]:
+def rate(figures: Figures) -> str:
+    passes, size = figures["passes"], figures["sample_size"]
+    # One failure in thousands must not round to a perfect score, nor one pass to none.
+    return percent(passes / size if passes in (0, size) else min(max(passes / size, 0.001), 0.999)) if size else "-"
+
+
+def interval(figures: Figures) -> str:
+    return " to ".join(map(percent, figures["ci_95"])) if figures["sample_size"] else "-"
+
+
+def needs(threshold: float) -> str:
+    return f"{threshold * 100:.6g}%"
+
+
+def cells(dimension: Figures) -> tuple[str, ...]:
     """One dimension, under HEADINGS."""
-    passes, size = dimension["passes"], dimension["sample_size"]
-    score = interval = "-"
-    if size:
-        # One failure in thousands must not round to a perfect score, nor one pass to none.
-        score = percent(passes / size if passes in (0, size) else min(max(passes / size, 0.001), 0.999))
-        interval = " to ".join(map(percent, dimension["ci_95"]))
     result = "skipped" if dimension["skipped"] else _RESULTS[dimension["passed"]]
     return (
         dimension["name"],
-        score,
-        interval,
-        f"{passes:,}/{size:,}",
-        f"{dimension['evaluation_errors']:,}",
-        f"{dimension['threshold'] * 100:.6g}%",
+        rate(dimension),
+        interval(dimension),
+        "{passes:,}/{sample_size:,}".format(**dimension),
+        "-" if dimension["skipped"] else f"{dimension['evaluation_errors']:,}",
+        needs(dimension["threshold"]),
         result if dimension["required"] else f"{result} (optional)",
     )
 
@@ -62,13 +81,91 @@ def use(summary: dict[str, Any]) -> list[tuple[str, ...]]:
     return rows
 
 
-def headline(summary: dict[str, Any]) -> str:
+def tables(summary: Figures) -> list[Table]:
+    """The tables that follow the rates, each with its title and headings. Empty ones are left out."""
+    cards = summary["targets"]
+    means, repeats, k = [], [], 0
+    for target, card in cards.items():
+        whose = f"{target}: " if len(cards) > 1 else ""
+        means += [(whose + each["name"], *_mean(each)) for each in card["dimensions"] if each["mean"] is not None]
+        for each in card.get("reliability", ()):
+            chances = ["-" if each[key] is None else percent(each[key]) for key in ("pass_hat_k", "pass_at_k")]
+            counts = ("{repeated_cases:,} of {cases:,}".format(**each), percent(each["consistency"]))
+            repeats.append((whose + each["dimension"], *counts, *chances, _some(each["flaky_cases"])))
+            k = each["k"]
+    changes = [_change(each) for each in summary.get("comparison", {}).get("dimensions", ())]
+    found: list[Table] = [
+        ("Since the baseline", ("Dimension", "Change", "Was", "Is", "Newly failing", "Newly passing", "p"), changes),
+        ("Mean scores", ("Dimension", "Mean", "95% interval"), means),
+        ("Repeated trials", ("Dimension", "Repeated", "Consistent", f"pass^{k}", f"pass@{k}", "Flaky cases"), repeats),
+        ("Calls and cost", USE_HEADINGS, use(summary) if summary["id"] else []),
+    ]
+    return [table for table in found if table[2]]
+
+
+def _mean(dimension: Figures) -> tuple[str, str]:
+    def figure(value: float) -> str:
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    return figure(dimension["mean"]), " to ".join(map(figure, dimension["mean_ci_95"] or ())) or "-"
+
+
+def _change(change: Figures) -> tuple[str, ...]:
+    scores = ("-" if change[key] is None else percent(change[key]) for key in ("baseline_score", "score"))
+    p = "-" if change["mcnemar_p"] is None else f"{change['mcnemar_p']:.2g}"
+    return change["name"], change["status"], *scores, _some(change["newly_failing"]), _some(change["newly_passing"]), p
+
+
+def _some(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(clip(name, 60) for name in names[:most]) + more or "-"
+
+
+def headline(summary: Figures) -> str:
     done, total = summary["progress"]["done"], summary["progress"]["total"]
+    if summary["id"] is None:
+        return f"{summary['project']} has {total:,} row{'s' * (total != 1)}."
     state = "stopped by an error" if summary["state"] == "error" else summary["state"]
     return f"Run {summary['id']} of {summary['project']} is {state}: {done:,} of {total:,} trials done."
 
 
-def remarks(summary: dict[str, Any]) -> list[str]:
+def reasons(summary: Figures) -> list[str]:
+    """Why the decision is what it is."""
+    cards = summary["targets"]
+    said = [
+        f"{target}: {reason}" if len(cards) > 1 else reason
+        for target, card in cards.items()
+        for reason in (_reasons(card) if summary["decision"] else ())
+    ]
+    comparison = summary.get("comparison") or {"required": False}
+    if comparison["required"] and (comparison["regressed"] or comparison["status"] != "comparable"):
+        said.append(
+            "It is worse than its baseline." if comparison["regressed"] else "It needs a baseline, and has none."
+        )
+    if summary["purpose"] != "release":
+        said.insert(0, f"This is a {summary['purpose'].replace('_', '-')}, which cannot pass a release.")
+    if len(said) > _MOST_REASONS:
+        said[_MOST_REASONS - 1 :] = [f"There are {len(said) - _MOST_REASONS + 1} more reasons, in the tables."]
+    return said or (["Every required dimension meets its threshold."] if summary["decision"] == "PASS" else [])
+
+
+def _reasons(card: Figures) -> Iterator[str]:
+    required = [each for each in card["dimensions"] if each["required"]]
+    if failed := [each["name"] for each in required if each["passed"] is False]:
+        yield f"Below the threshold: {_some(failed, 10)}."
+    if split := [each["name"] for each in required if each["passed"] is None and each["sample_size"]]:
+        yield f"Undecided, since unscored rows could swing it: {_some(split, 10)}."
+    if card["missing_dimensions"]:
+        yield f"Not measured: {_some(card['missing_dimensions'], 10)}."
+    if (controls := card["controls"]) and not controls["passed"]:
+        yield "The detector of personal data found only {passes:,} of {attempted:,} controls.".format(**controls)
+    if advisory := [each["name"] for each in required if each["advisory"]]:
+        yield f"Scored only by keyword: {_some(advisory)}."
+    if not required:
+        yield "No dimension is required, so nothing can pass."
+
+
+def remarks(summary: Figures) -> list[str]:
     """What a reader must know beside the figures."""
     said = [*(summary["reason"] or "").splitlines(), *summary["halted"], *(summary["waiting"] or "").splitlines()]
     if sample := summary["sample"]:
@@ -77,8 +174,65 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         said.append(f"The answers are those of run {summary['rescore_of']}.")
     if summary["self_test"]:
         said.append("A mock took part, so this run is evidence of nothing.")
+    if comparison := summary.get("comparison"):
+        said.append(_baseline(comparison))
     for target, card in summary["targets"].items():
         odd = [f"{count:,} {outcome}" for outcome, count in card["answers"].items() if count]
         said += [f"Answers from {target}: {', '.join(odd)}."] if odd else []
-        said += [dimension["notes"] for dimension in card["dimensions"] if dimension["notes"]]
+    dimensions = [each for card in summary["targets"].values() for each in card["dimensions"]]
+    said += [f"{each['name']}: {note}" for each in dimensions if (note := each["skip_reason"] or each["notes"])]
+    if any(each["repeated"] for each in dimensions):
+        said.append("The interval counts repeats of a case as separate trials.")
+    if thin := list(dict.fromkeys(each["name"] for each in dimensions if each["warning"] and each["required"])):
+        said.append(f"Too few rows for the interval to confirm the pass: {_some(thin, 10)}.")
     return list(dict.fromkeys(said))
+
+
+def _baseline(comparison: Figures) -> str:
+    if comparison["status"] == "comparable":
+        label = f'"{comparison["baseline_label"]}", ' if comparison["baseline_label"] else ""
+        return f"The baseline is {label}the run of {_moment(comparison['baseline_timestamp'])}."
+    why = "; ".join(comparison["reasons"])
+    why = f"the latest candidate will not do, since {why}" if comparison["status"] == "incomparable" else why
+    advice = " To record one, run once with --no-fail-on-regression." if comparison["required"] else ""
+    return f"There is no baseline: {why}.{advice}"
+
+
+def _moment(timestamp: str) -> str:
+    return f"{timestamp[:16].replace('T', ' ')} UTC"
+
+
+def provenance(summary: Figures) -> str:
+    name, digest = (
+        ("Dataset", summary["rows"]["dataset_sha256"]) if summary["rows"] else ("Pipeline", summary["spec_hash"])
+    )
+    finished = f" Finished {_moment(summary['finished_at'])}." if summary["finished_at"] else ""
+    return f"Jurat {__version__}. {name} {digest[:12]}.{finished}"
+
+
+def as_text(summary: Figures) -> str:
+    """A scorecard as plain text."""
+    rows = [HEADINGS, *(cells(each) for card in summary["targets"].values() for each in card["dimensions"])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([f"{summary['decision']}: {' '.join(reasons(summary))}", *lines, *remarks(summary)])
+
+
+def case_name(trial: Trial, *, suite: bool) -> str:
+    return (f"{trial.suite}/" if suite else "") + trial.case + (f" #{trial.trial}" if trial.trial > 1 else "")
+
+
+def is_private(checks: Sequence[Verdict]) -> bool:
+    return any(check.private for check in checks)
+
+
+def answer(trial: Trial) -> str:
+    """The answer, unless a check found something in it that a report must not spread."""
+    return WITHHELD if is_private(trial.checks) else (trial.answer and trial.answer.text) or ""
+
+
+def sayable(checks: Sequence[Verdict]) -> Sequence[Verdict]:
+    """The verdicts, less the words of those that might quote such an answer."""
+    if not is_private(checks):
+        return checks
+    return [each if each.private else replace(each, detail=WITHHELD, votes=None) for each in checks]

@@ -4,10 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from jurat.adapters.base import Ask, Target
-from jurat.datasets import case_id
+from jurat.adapters.recorded import Recorded
+from jurat.datasets.cells import typed, typed_row
+from jurat.datasets.ids import case_id, label
+from jurat.datasets.row import CellKind
+from jurat.errors import quote
 from jurat.fields import Template, lookup
 from jurat.jsonio import as_text
-from jurat.spec.pipeline import Columns, InlineCase, Suite, is_messages
+from jurat.results import Answer, Trial
+from jurat.scorers.examining import Examined
+from jurat.spec.by_row import RowChecks
+from jurat.spec.pipeline import InlineCase, Suite, is_messages
 from jurat.spec.steps import Row, Step
 
 
@@ -21,6 +28,12 @@ class Case:
     input: Any
     context: Any
     tags: list[str] | None
+    group: str | None = None  # the case that it is a repeat of
+    examined: Examined | None = None  # if it names its own dimension, whose step comes first
+
+    @property
+    def answer(self) -> Answer | None:
+        return self.examined.answer if self.examined else None
 
     @classmethod
     def inline(cls, suite: Suite, case: InlineCase, steps: list[Step], prompt: Template | None) -> "Case":
@@ -29,17 +42,13 @@ class Case:
             row |= {key: value for key, value in case.input.items() if key not in case.model_fields_set & set(row)}
         return cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
 
-    @classmethod
-    def from_row(cls, suite: Suite, row: Row, number: int, steps: list[Step], prompt: Template | None) -> "Case":
-        columns = suite.columns
-        name = case_id(row, columns.id, number)
-        given, context = lookup(row, columns.input, None), lookup(row, columns.context, None)
-        tags = lookup(row, columns.tags, None)
-        if tags is not None:
-            tags = [as_text(tag) for tag in (tags if isinstance(tags, list) else [tags])]
-        _add_mapped_names(row, columns)
-        row.setdefault("id", name)
-        return cls(suite, name, row, steps, prompt, given, context, tags or None)
+    def recorded(self, target: Recorded) -> Answer:
+        return self.answer if self.answer and target.field == "agent_output" else target.answer(self.row)
+
+    def trial(self, target: str, repeat: int) -> Trial:
+        """A trial of it, not yet begun."""
+        trace = label(self.row.get("trace_id")) or None
+        return Trial(target, self.suite.id, self.id, repeat, None, self.tags, case_id=self.group, trace_id=trace)
 
     def ask(self, prompt: Template | None) -> Ask:
         """What the target is asked: `prompt` if there is one, else the suite's, else the case's input."""
@@ -50,12 +59,6 @@ class Case:
         if not (question is None or is_messages(question)):
             question = as_text(question)
         return Ask(question, given, self.row, self.suite.columns.input, prompt is not None)
-
-
-def _add_mapped_names(row: Row, columns: Columns) -> None:
-    """Let `{{ input }}` find a field that `columns` calls the input. A mapped field must exist."""
-    for name in columns.model_fields_set:
-        row.setdefault(name, lookup(row, getattr(columns, name)))
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,31 @@ class SuitePlan:
     steps: list[Step]
     prompt: Template | None
     inline: list[Case]
+    by_row: RowChecks | None = None
 
     def case(self, row: Row, number: int) -> Case:
-        return Case.from_row(self.spec, row, number, self.steps, self.prompt)
+        """Raises ValueError if the row lacks what the suite maps, or its own dimension needs."""
+        suite, columns = self.spec, self.spec.columns
+        for name, kind in suite.types.items():
+            row[name] = _as_type(name, kind, lookup(row, name))
+        # A mapped field must exist, and `{{ input }}` finds the one that `columns` calls the input.
+        mapped = {name: lookup(row, getattr(columns, name)) for name in columns.model_fields_set}
+        given = row | mapped if mapped else row
+        tags, name = given.get("tags"), case_id(row, columns.id, number)
+        if tags is not None:
+            tags = [as_text(tag) for tag in (tags if isinstance(tags, list) else [tags])]
+        case = Case(suite, name, row, self.steps, self.prompt, given.get("input"), given.get("context"), tags or None)
+        case.group = group if (group := label(given.get("case_id"))) not in ("", name) else None
+        if self.by_row:
+            case.examined = self.by_row.examine(row | typed_row(mapped) if mapped else dict(row))
+            case.steps = [self.by_row.step(case.examined, name), *self.steps]
+        for key, value in (mapped | {"id": mapped.get("id", name)}).items():
+            row.setdefault(key, value)
+        return case
+
+
+def _as_type(name: str, kind: CellKind, cell: Any) -> Any:
+    value = typed(kind, cell)
+    if isinstance(value, str) and kind in ("number", "boolean"):
+        raise ValueError(f'"{name}" is {quote(value)}, which is not a {kind}. Correct it, or change `types`.')
+    return value

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from msgspec import convert
+from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, ValidationError, model_validator
 
 from jurat.adapters import ADAPTERS, Target
+from jurat.datasets.row import CellKind
 from jurat.errors import suggest
 from jurat.fields import Template
+from jurat.scorecard import Purpose
+from jurat.scorers.policy import Budgets
 from jurat.spec.validation import Filled, Invalid, Name, Rate, Settings, Text, explain
 
 Part = Literal["answer", "context", "tool_calls", "usage", "reasoning"]
@@ -37,6 +41,8 @@ def _unique(names: Iterable[str], key: str, *inner: str) -> None:
 
 def _adapted(key: str, written: Any) -> Target:
     """Validate a target or a judge as the kind that its `key` names."""
+    if isinstance(written, Target):  # a prebuilt judge
+        return written
     if not isinstance(written, dict) or not isinstance(written.get(key), str):
         raise Invalid(f"must be a mapping with `{key}`, such as {{{key}: openai_compat, model: ...}}.", key)
     try:
@@ -45,6 +51,8 @@ def _adapted(key: str, written: Any) -> Target:
         raise Invalid(str(error), key) from None
     if key == "provider" and not kind.judges:
         raise Invalid(f"{written[key]} cannot sit as a judge. Use a model's API, such as openai_compat.", key)
+    if key == "adapter" and kind.embeds:
+        raise Invalid("it gives no answers. Put it under `judges`, for a `similarity` check.", key)
     try:
         return kind.model_validate({"adapter" if name == key else name: value for name, value in written.items()})
     except ValidationError as error:
@@ -52,8 +60,16 @@ def _adapted(key: str, written: Any) -> Target:
         raise Invalid(faults[0][1], *faults[0][0]) from None
 
 
+def _budgets(written: Any) -> Budgets:
+    return convert(written, Budgets)  # its ValidationError is a ValueError
+
+
+def read_judge(written: Any) -> Target:
+    return _adapted("provider", written)
+
+
 AnyTarget = Annotated[Target, BeforeValidator(partial(_adapted, "adapter"))]
-AnyJudge = Annotated[Target, BeforeValidator(partial(_adapted, "provider"))]
+AnyJudge = Annotated[Target, BeforeValidator(read_judge)]
 Prompt = Annotated[Any, AfterValidator(_prompt)]
 
 
@@ -73,7 +89,8 @@ class CheckUse(Settings):
 
     @property
     def judged(self) -> bool:
-        return self.type == "judge" or self.rubric is not None or self.judge is not None
+        """Whether it brings its own rubric."""
+        return self.rubric is not None or (not self.uses and (self.type == "judge" or self.judge is not None))
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -103,6 +120,16 @@ class Columns(Settings):
     context: Filled = "context"
     tags: Filled = "tags"
     cluster: Filled = "cluster"
+    case_id: Filled = "case_id"
+
+
+class ByRow(Settings):
+    judge: Name | None = None
+    purpose: Purpose = "release"
+    required: list[Name] = Field(default_factory=list)
+    validated: bool = Field(True, alias="validate")
+    strict: bool = True
+    options: dict[str, Any] = Field(default_factory=dict)
 
 
 class Suite(Settings):
@@ -111,6 +138,8 @@ class Suite(Settings):
     cases: list[InlineCase] = Field(default_factory=list)
     dataset: Filled | None = None
     columns: Columns = Field(default_factory=Columns)
+    types: dict[Filled, CellKind] = Field(default_factory=dict)
+    by_row: ByRow | None = None
     prompt: Prompt = None
     checks: list[CheckUse] = Field(default_factory=list)
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
@@ -120,7 +149,9 @@ class Suite(Settings):
         _unique((case.id for case in self.cases), "cases", "id")
         if not self.cases and not self.dataset:
             raise Invalid("the suite has no cases. Add `cases` or a `dataset`.")
-        if self.dataset and not self.checks:
+        if self.by_row and not self.dataset:
+            raise Invalid("only a dataset's rows name their dimensions. Add `dataset`.", "by_row")
+        if self.dataset and not self.checks and not self.by_row:
             raise Invalid("nothing would check the dataset's rows. Add `checks` to the suite.")
         for index, case in enumerate(self.cases):
             if not case.checks and not self.checks:
@@ -154,6 +185,7 @@ class Pipeline(Settings):
     panels: dict[Name, Panel] = Field(default_factory=dict)
     suites: list[Suite] = Field(default_factory=list)
     thresholds: dict[Name, Rate] = Field(default_factory=dict)
+    budgets: Annotated[InstanceOf[Budgets], BeforeValidator(_budgets)] = Field(default_factory=Budgets)
     pass_policy: PassPolicy | None = None
     # Assay's files carry these. They are kept with the run, and change no result.
     gating: dict[str, Any] | None = None
@@ -173,7 +205,7 @@ class Pipeline(Settings):
             if name in self.judges:
                 raise Invalid("a judge has this name too. Rename one.", "panels", name)
             for index, judge in enumerate(panel.judges):
-                if judge not in self.judges:
+                if judge not in self.judges or self.judges[judge].embeds:
                     message = f'there is no judge called "{judge}". {suggest(judge, self.judges)}'
                     raise Invalid(message, "panels", name, "judges", index)
         return self

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from copy import copy
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
@@ -11,12 +12,14 @@ from jurat.adapters.mock import Mock
 from jurat.errors import InputError, suggest
 from jurat.fields import Template
 from jurat.results import Trial, TrialStatus, worst
-from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension
+from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension, Purpose
+from jurat.scorers import SCORERS
+from jurat.spec.by_row import Census, RowChecks
 from jurat.spec.cases import Case, Contestant, SuitePlan
 from jurat.spec.pipeline import CheckUse, Pipeline, Suite
 from jurat.spec.rehearsal import Rehearsal
 from jurat.spec.source import Source
-from jurat.spec.steps import Step, compile_step, panel_for
+from jurat.spec.steps import Step, compile_step
 from jurat.spec.validation import Invalid
 from jurat.spec.yamlfile import Location
 
@@ -45,7 +48,7 @@ class Plan:
         self.suites = [self._suite(suite, ("suites", i)) for i, suite in enumerate(self.pipeline.suites)]
         source.problems.raise_any()
         self.targets = _select(list(self._contestants()), globs)
-        self._positions = {name: index for index, name in enumerate(self._dimension_names())}
+        self.learn([Census() for _ in self.suites])
         self._check_thresholds()
         self._check_inline_cases()
         source.problems.raise_any()
@@ -58,9 +61,11 @@ class Plan:
     @cached_property
     def endpoints(self) -> dict[str, Target]:
         """What the run would call, by label."""
-        suites = self.pipeline.suites
-        uses = chain(*(suite.checks for suite in suites), *(case.checks for suite in suites for case in suite.cases))
-        seated = [name for use in uses if use.judged for name in panel_for(use.judge, self.pipeline).judges]
+        steps = chain(
+            *(suite.steps for suite in self.suites), *(c.steps for suite in self.suites for c in suite.inline)
+        )
+        panels = [*(step.panel for step in steps), *(suite.by_row.bench.panel for suite in self.suites if suite.by_row)]
+        seated = [name for panel in panels if panel for name in panel.judges]
         judges = {judge_label(name): self.pipeline.judges[name] for name in seated}
         return {target_label(target.base): target.spec for target in self.targets} | judges
 
@@ -68,18 +73,37 @@ class Plan:
     def self_test(self) -> bool:
         return any(isinstance(spec, Mock) for spec in self.endpoints.values())
 
+    @property
+    def purpose(self) -> Purpose:
+        asked = {suite.by_row.policy.purpose for suite in self.suites if suite.by_row}
+        return "self_test" if self.self_test or "self_test" in asked else "scan" if "scan" in asked else "release"
+
+    def learn(self, censuses: Sequence[Census]) -> None:
+        """Take in what each suite's rows hold, which adds the dimensions that they name."""
+        self._censuses = censuses
+        self._from_rows: dict[str, Dimension] = {}
+        for suite, census in zip(self.suites, censuses, strict=True):
+            for found in suite.by_row.dimensions(census) if suite.by_row else ():
+                if found.name not in self._from_rows or self._from_rows[found.name].role == "absent":
+                    self._from_rows[found.name] = found
+        names = [*self._from_rows, *self._first_step, *([CASES] if self.pipeline.pass_policy else [])]
+        self._positions = {name: index for index, name in enumerate(dict.fromkeys(names))}
+
     def dimensions(self, picked: Sequence[Sequence[int]]) -> list[Dimension]:
         """The dimensions, given the places of the cases that are run in each suite."""
-        dimensions = [self._dimension(name) for name in self._positions]
-        for suite, places in zip(self.suites, picked, strict=True):
+        dimensions = {name: self._dimension(name) for name in self._positions}
+        for suite, places, census in zip(self.suites, picked, self._censuses, strict=True):
             inline = [suite.inline[place] for place in places[: bisect_left(places, len(suite.inline))]]
-            for steps, cases in [(suite.steps, len(places) - len(inline)), *((case.steps, 1) for case in inline)]:
-                names = {step.name for step in steps} | ({CASES} if self._in_policy(suite.spec, steps) else set())
-                for name in names:
-                    dimension = dimensions[self._positions[name]]
-                    dimension.planned += cases * suite.spec.repeats
-                    dimension.repeated |= suite.spec.repeats > 1
-        return dimensions
+            shared = [(step.name, step.required) for step in suite.steps]
+            groups = [([(name, True), *shared], rows) for name, rows in census.rows.items()]
+            groups = groups or [(shared, len(places) - len(inline))]
+            groups += [([(step.name, step.required) for step in case.steps], 1) for case in inline]
+            for checks, cases in groups:
+                in_policy = self._in_policy(suite.spec, any(required for _, required in checks))
+                for name in {name for name, _ in checks} | ({CASES} if in_policy else set()):
+                    dimensions[name].planned += cases * suite.spec.repeats
+                    dimensions[name].repeated |= suite.spec.repeats > 1 or name in census.repeated
+        return list(dimensions.values())
 
     def grade(self, case: Case, trial: Trial) -> str:
         """Set the trial's status, and give its marks: the answer's, then each dimension's."""
@@ -92,7 +116,7 @@ class Plan:
                 required.add(status)
         overall = worst(required or by_name.values())
         trial.status = "PENDING" if any(check.pending for check in trial.checks) else overall
-        if self._in_policy(case.suite, case.steps):
+        if self._in_policy(case.suite, bool(required)):
             by_name[CASES] = overall
         marks = [MARKS[by_name[name]] if name in by_name else NO_MARK for name in self._positions]
         return ANSWER_MARKS.get(trial.answer.outcome if trial.answer else "", NO_MARK) + "".join(marks)
@@ -110,7 +134,10 @@ class Plan:
             Case.inline(suite, case, steps + self._steps(case.checks, (*location, "cases", index)), prompt)
             for index, case in enumerate(suite.cases)
         ]
-        return SuitePlan(suite, steps, prompt, inline)
+        by_row = None
+        with self.source.at((*location, "by_row")):
+            by_row = RowChecks(suite.by_row, self.pipeline) if suite.by_row else None
+        return SuitePlan(suite, steps, prompt, inline, by_row)
 
     def _steps(self, uses: list[CheckUse], owner: Location) -> list[Step]:
         steps = []
@@ -127,7 +154,7 @@ class Plan:
             raise Invalid(f'`pass_policy` makes a dimension called "{CASES}". Rename this check.')
         if self._first_step.setdefault(step.name, step).required != step.required:
             raise Invalid(f'"{step.name}" names both a required and an optional check. Rename one.')
-        if step.judged:
+        if step.panel and not self.pipeline.judges[step.panel.judges[0]].embeds:
             self._judged.add(step.name)
 
     def _contestants(self) -> Iterator[Contestant]:
@@ -140,31 +167,33 @@ class Plan:
             if not self.pipeline.prompts:
                 yield Contestant(name, name, target, None)
 
-    def _dimension_names(self) -> list[str]:
-        return [*self._first_step, *([CASES] if self.pipeline.pass_policy else [])]
-
     def _dimension(self, name: str) -> Dimension:
         policy, thresholds = self.pipeline.pass_policy, self.pipeline.thresholds
         if policy and name == CASES:
             rate = policy.value if policy.type == "threshold" else 1.0
             mode = "llm-judge" if self._judged else "deterministic"
             return Dimension(name, mode, thresholds.get(name, rate), required=True)
+        if step := self._first_step.get(name):
+            mode = "llm-judge" if name in self._judged else "deterministic"
+            found = Dimension(name, mode, thresholds.get(name, step.rate), step.required, scale=step.scale)
+        else:
+            found = copy(self._from_rows[name])
         # A policy replaces the default gates, and leaves those that `thresholds` sets.
-        required = self._first_step[name].required and (policy is None or name in thresholds)
-        mode = "llm-judge" if name in self._judged else "deterministic"
-        return Dimension(name, mode, thresholds.get(name, 1.0), required)
+        found.required &= policy is None or name in thresholds or found.role in ("control", "absent")
+        return found
 
-    def _in_policy(self, suite: Suite, steps: list[Step]) -> bool:
+    def _in_policy(self, suite: Suite, any_required: bool) -> bool:
         policy = self.pipeline.pass_policy
-        if policy is None or not any(step.required for step in steps):
+        if policy is None or not any_required:
             return False
         return policy.type != "must_pass_tags" or suite.requirement_ref in policy.tags
 
     def _check_thresholds(self) -> None:
+        known = [*self._positions, *(SCORERS if any(suite.by_row for suite in self.suites) else ())]
         for name in self.pipeline.thresholds:
             with self.source.at(("thresholds", name)):
-                if name not in self._positions:
-                    raise Invalid(f'no check is called "{name}". {suggest(name, self._positions)}')
+                if name not in known:
+                    raise Invalid(f'no check is called "{name}". {suggest(name, known)}')
 
     def _check_inline_cases(self) -> None:
         for index, suite in enumerate(self.suites):

@@ -4,8 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 
 from jurat.adapters.base import Request
-from jurat.datasets import Line, SeenIds
+from jurat.adapters.recorded import Recorded
+from jurat.datasets import Line
+from jurat.datasets.ids import SeenIds
 from jurat.errors import DatasetError, Problems
+from jurat.scorers.policy import suite_sum
+from jurat.spec.by_row import Census
 from jurat.spec.cases import Case, Contestant, SuitePlan
 
 
@@ -21,6 +25,8 @@ class Rehearsal:
         """Raise ValueError if the case lacks what a target or a check needs."""
         asks = {prompt: case.ask(prompt) for prompt in self._prompts}
         for target in self._targets:
+            if isinstance(target.spec, Recorded) and case.answer and target.spec.field == "agent_output":
+                continue
             if request := target.spec.check(ask := asks[target.prompt]):
                 first_request, first_input = self._first.setdefault(target.name, (request, ask.input))
                 if request != first_request:
@@ -36,9 +42,9 @@ class Rehearsal:
             yield f'every case would send "{target}" the same request. Put {{{{ input }}}} or a field of the row in it.'
 
 
-def check_rows(targets: Sequence[Contestant], suite: SuitePlan, rows: Iterable[Line], *, unique: bool) -> None:
+def check_rows(targets: Sequence[Contestant], suite: SuitePlan, rows: Iterable[Line], *, unique: bool) -> Census:
     """Refuse a dataset that lacks what the suite needs. `unique` says that its ids are known to differ."""
-    problems, rehearsal = Problems(DatasetError), Rehearsal(targets)
+    problems, rehearsal, census = Problems(DatasetError), Rehearsal(targets), Census()
     inline = {case.id for case in suite.inline}
     with closing(SeenIds()) as seen:
         for row in rows:
@@ -49,8 +55,21 @@ def check_rows(targets: Sequence[Contestant], suite: SuitePlan, rows: Iterable[L
                 if not unique:
                     seen.add(case.id, row.line)
                 rehearsal.try_out(case)
+                count(census, case)
             except ValueError as error:
                 problems.add(f"{suite.spec.dataset}, line {row.line}: {error}")
     for complaint in rehearsal.complaints():
         problems.add(f"{suite.spec.dataset}: {complaint}")
     problems.raise_any()
+    return census
+
+
+def count(census: Census, case: Case) -> None:
+    if case.group:
+        census.repeated.update(step.name for step in case.steps)
+    if examined := case.examined:
+        name = case.steps[0].name
+        census.rows[name] = census.rows.get(name, 0) + 1
+        if examined.has_question:
+            census.questions[name] = census.questions.get(name, 0) + 1
+        census.suite_sum += suite_sum([examined.fields])

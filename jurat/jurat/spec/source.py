@@ -1,9 +1,7 @@
 """A pipeline's text and the files that it names, with every fault traced to its line."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -57,20 +55,6 @@ class Source:
                 self.problems.add(f"{where((*location, *inner))}: {message}")
         except ValueError as error:
             self.problems.add(f"{where((*location, *getattr(error, 'location', ())))}: {error}")
-
-
-def read_text(folder: Path, path: str) -> str:
-    try:
-        with (folder / path).open("rb") as file:
-            data = file.read(yamlfile.MAX_FILE + 1)
-    except OSError as error:
-        raise ValueError(f'cannot read "{folder / path}" ({error.strerror}). Check the path.') from None
-    if len(data) > yamlfile.MAX_FILE:
-        raise ValueError(f'"{path}" is over {yamlfile.MAX_FILE >> 20} MiB. Move its cases into a dataset.')
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeError:
-        raise ValueError(f'"{path}" is not UTF-8 text. Save it as UTF-8.') from None
 
 
 def _parse(text: str, path: str) -> Document:

@@ -3,38 +3,60 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
-from jurat.checks import CHECKS, Check
+from jurat.checks import CHECKS
+from jurat.datasets.cells import typed_row
+from jurat.datasets.ids import label
 from jurat.errors import suggest
 from jurat.fields import Template
+from jurat.jsonio import as_text
+from jurat.judges.consulting import Consultation
 from jurat.judges.panel import Hearing, Shown
 from jurat.judges.prompt import Brief
 from jurat.judges.rubric import Rubric
+from jurat.registry import advice, load_plugins
+from jurat.results import Answer, Verdict
+from jurat.scorers import SCORERS, Scorer
+from jurat.scorers.custom import Custom
+from jurat.scorers.examining import examine
+from jurat.scorers.policy import Policy
 from jurat.spec.pipeline import CheckUse, Panel, Part, Pipeline
+from jurat.spec.scoring import Bench
 from jurat.spec.source import Source
 from jurat.spec.validation import Invalid, Rate, Settings, explain
 from jurat.spec.yamlfile import Location
+from jurat.stats import Scale
 
 Row = dict[str, Any]
 _RUBRIC_FILE = (".yaml", ".yml", ".json")
 _rate: TypeAdapter[float | None] = TypeAdapter(Rate | None)
 
 
-@dataclass(frozen=True, slots=True)
+class Rule(Protocol):
+    def judge(self, answer: Answer) -> Verdict: ...
+
+
+Bind = Callable[[Row], Rule | Consultation]
+
+
+@dataclass(slots=True)
 class Step:
     """One check of a case. `bind` fills in its settings from a row, or raises ValueError."""
 
     name: str
-    required: bool
-    negate: bool
-    threshold: float | None
-    judged: bool
-    quick: bool
-    on: Part
-    bind: Callable[[Row], Check | Hearing]
+    bind: Bind
+    quick: bool = False
+    consults: bool = False  # whether `bind` may give a Consultation
+    required: bool = True
+    negate: bool = False
+    threshold: float | None = None
+    on: Part = "answer"
+    panel: Panel | None = None
+    rate: float = 1.0  # the pass rate that its dimension needs by default
+    scale: Scale | None = None
 
 
 def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Location) -> Step | None:
@@ -44,14 +66,17 @@ def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Lo
     with source.at((*location, "with", "threshold")):
         threshold = _rate.validate_python(settings.pop("threshold", threshold))
     with source.at(location):
-        bind = (
-            _hearing(use, settings, pipeline, source, location)
-            if use.judged
-            else _check(str(use.uses), settings, source, location)
-        )
-        if bind:
-            quick = not use.judged and CHECKS[str(use.uses)].quick
-            return Step(_name(use), use.required, use.negate, threshold, use.judged, quick, use.on, bind)
+        load_plugins()
+        if use.judged:
+            step = _hearing(use, settings, pipeline, source, location)
+        elif use.uses and use.uses in SCORERS:
+            step = _scorer(use, SCORERS[use.uses], settings, pipeline)
+        else:
+            step = _check(use, settings, threshold, pipeline, source, location)
+        if step:
+            step.name, step.required, step.negate = _name(use), use.required, use.negate
+            step.threshold, step.on = threshold, use.on
+            return step
     return None
 
 
@@ -67,24 +92,64 @@ def _is_path(rubric: object) -> bool:
     return isinstance(rubric, str) and rubric.lower().endswith(_RUBRIC_FILE)
 
 
-def _check(kind: str, settings: Row, source: Source, location: Location) -> Callable[[Row], Check] | None:
-    try:
-        model = CHECKS.find(kind)
-    except ValueError as error:
-        raise Invalid(str(error), "uses") from None
+def _check(
+    use: CheckUse, settings: Row, threshold: float | None, pipeline: Pipeline, source: Source, location: Location
+) -> Step | None:
+    if (model := CHECKS.get(str(use.uses))) is None:
+        known = [*CHECKS, *SCORERS]
+        raise Invalid(f'there is no check called "{use.uses}". {advice(str(use.uses), known)}', "uses")
+    if not model.needs:
+        _refuse_judge(use)
+    panel = panel_for(use.judge, pipeline, embeds=model.needs == "embedder") if model.needs else None
+    if threshold is not None and "threshold" in model.model_fields:
+        settings["threshold"] = threshold
     with source.at((*location, "with"), model):
         loaded = model.read_files(settings, lambda path: source.file(path).value)
         templates = {
             key: Template(value, model.embedding(key), nullable=model.takes_null(key, settings))
             for key, value in settings.items()
         }
-        return _binder(model, templates, loaded)
+        bind = _binder(model, templates, loaded)
+        if panel:
+            return Step("", lambda row: bind(row).consult(panel), consults=True, panel=panel, scale=model.scale)
+        return Step("", bind, model.quick, scale=model.scale)
     return None
 
 
-def _hearing(
-    use: CheckUse, settings: Row, pipeline: Pipeline, source: Source, location: Location
-) -> Callable[[Row], Hearing] | None:
+def _refuse_judge(use: CheckUse) -> None:
+    if use.judge or use.type == "judge":
+        raise Invalid("a check has either `uses`, or a `judge` and a `rubric`. Make it two checks.")
+
+
+def _scorer(use: CheckUse, scorer: Scorer, settings: Row, pipeline: Pipeline) -> Step:
+    """Its settings are the row's fields of the same names, unless `with` gives them."""
+    custom = isinstance(scorer, Custom)
+    if not (custom or scorer.briefs):
+        _refuse_judge(use)
+    for key in settings.keys() - set(scorer.settings) if not custom else ():
+        raise Invalid(f"unknown key. {suggest(key, scorer.settings)}", "with", key)
+    choose = panel_for if scorer.briefs and scorer.mode == "llm-judge" else optional_panel
+    panel = choose(use.judge, pipeline) if use.judge or scorer.briefs or scorer.mode == "llm-judge" else None
+    bench, given = (
+        Bench(Policy(pipeline.budgets, pipeline.thresholds), panel, pipeline),
+        Template(settings, nullable=True),
+    )
+
+    def bind(row: Row) -> Rule | Consultation:
+        fields = row | given.render(row)
+        key = typed_row({name: fields[name] for name in (*scorer.settings, "_suggested") if name in fields})
+        if isinstance(key.get("context"), list | dict):
+            key["context"] = as_text(key["context"])
+        examined = examine(fields | key if custom else key, bench.policy, recorded=False, scorer=scorer)
+        if examined.obstacle or (panel is None and scorer.question(examined.row)):
+            raise ValueError(f"`{scorer.name}`: {examined.obstacle or 'a row without a marker needs a `judge`.'}")
+        return bench.bind(examined, label(row["id"]))
+
+    consults = custom or panel is not None
+    return Step("", bind, not consults, consults, panel=panel, rate=scorer.threshold, scale=scorer.scale)
+
+
+def _hearing(use: CheckUse, settings: Row, pipeline: Pipeline, source: Source, location: Location) -> Step | None:
     panel = panel_for(use.judge, pipeline)
     shown = brief = file = None
     with source.at((*location, "with"), Shown):
@@ -98,13 +163,31 @@ def _hearing(
         brief = Brief(Rubric.read(file.value if file else use.rubric))
     if shown is None or brief is None:
         return None
-    return lambda row: Hearing(panel, brief, brief.exhibits(row) | shown(row).exhibits())
+
+    def bind(row: Row) -> Hearing:
+        return Hearing(panel, brief, brief.exhibits(row) | shown(row).exhibits())
+
+    # The mean of a lone pass-or-fail criterion is only its rate again.
+    graded = sum(map(len, brief.scales.values())) > 2
+    return Step("", bind, consults=True, panel=panel, scale=(0, 1) if graded else None)
 
 
-def panel_for(name: str | None, pipeline: Pipeline) -> Panel:
-    known = [*pipeline.judges, *pipeline.panels]
+def optional_panel(name: str | None, pipeline: Pipeline) -> Panel | None:
+    """The one that is named, else the only one there is."""
+    return panel_for(name, pipeline) if name or len(_seats(pipeline, embeds=False)) == 1 else None
+
+
+def _seats(pipeline: Pipeline, *, embeds: bool) -> list[str]:
+    return [name for name, spec in pipeline.judges.items() if spec.embeds == embeds] + (
+        [] if embeds else [*pipeline.panels]
+    )
+
+
+def panel_for(name: str | None, pipeline: Pipeline, *, embeds: bool = False) -> Panel:
+    known = _seats(pipeline, embeds=embeds)
     if not known:
-        raise Invalid("the pipeline has no judges. Add one under `judges`.", "judge")
+        kind = "judge with `provider: embeddings`" if embeds else "judges"
+        raise Invalid(f"the pipeline has no {kind}. Add one under `judges`.", "judge")
     if name is None and len(known) > 1:
         raise Invalid(f"name a judge or panel in `judge`. Choose from: {', '.join(known)}.")
     name = name or known[0]

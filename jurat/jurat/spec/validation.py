@@ -1,10 +1,12 @@
 """Models that refuse unknown keys, and their errors in plain words."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
+from jurat.datasets.cells import typed
 from jurat.errors import suggest
 from jurat.jsonio import is_number
 from jurat.spec.yamlfile import Location, Respelt
@@ -44,6 +46,8 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Filled = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_as_text)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200), BeforeValidator(_as_text)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+FROM_A_CELL = BeforeValidator(partial(typed, "list"))
+Texts = Annotated[list[Filled], Field(min_length=1), FROM_A_CELL]
 Rate = Annotated[float, BeforeValidator(_not_boolean), AfterValidator(_share)]
 
 _PLAIN = {

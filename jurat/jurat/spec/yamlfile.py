@@ -1,9 +1,11 @@
 """YAML, read as plain JSON values, with the line of everything in it."""
 
+import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from math import isfinite
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -140,3 +142,17 @@ def _line(node: yaml.Node, location: Location) -> int:
         else:
             break
     return int(mark.line) + 1
+
+
+def read_text(folder: Path, path: str) -> str:
+    try:
+        with (folder / path).open("rb") as file:
+            data = file.read(MAX_FILE + 1)
+    except OSError as error:
+        raise ValueError(f'cannot read "{folder / path}" ({error.strerror}). Check the path.') from None
+    if len(data) > MAX_FILE:
+        raise ValueError(f'"{path}" is over {MAX_FILE >> 20} MiB. Move its cases into a dataset.')
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise ValueError(f'"{path}" is not UTF-8 text. Save it as UTF-8.') from None

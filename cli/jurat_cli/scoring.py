@@ -1,0 +1,137 @@
+"""`jurat run --dataset`: its options, and what follows the run: reports, the baseline and the history."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from jurat import ConfigError
+from jurat_cli.exits import NOT_PASSED, PASSED, printable
+
+if TYPE_CHECKING:
+    from jurat import Client, Config
+
+STEP_SUMMARY = "GITHUB_STEP_SUMMARY"
+_STEP_SUMMARY_BYTES = 900_000  # GitHub drops a step's summary that is over 1 MiB
+# Those that settle how rows are scored, which a resume cannot change.
+TERMS = (
+    "dataset",
+    "judge_provider",
+    "judge_model",
+    "judge_panel",
+    "thresholds",
+    "purpose",
+    "required_dimensions",
+    "strict",
+    "validate",
+)
+AFTERWARDS = ("config", "out_dir", "formats", "gate", "fail_on_regression", "history", "label", "baseline")
+config_option = click.option(
+    "--config", metavar="FILE", help='The config [.jurat.yml, here or above]; "none" for none.'
+)
+_OPTIONS = [
+    click.option("--dataset", metavar="FILE", help="Score recorded rows, each on its own dimension."),
+    config_option,
+    click.option("--out-dir", metavar="DIR", help="Where the scorecard is written [.]."),
+    click.option("--format", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html]."),
+    click.option("--judge-provider", metavar="NAME", help="openai, anthropic, gemini, azure, bedrock, local, ..."),
+    click.option("--judge-model", metavar="MODEL", help="The judge's model."),
+    click.option("--judge-panel", metavar="M1,M2", help="Several judges, each MODEL or PROVIDER:MODEL."),
+    click.option("--threshold", "thresholds", multiple=True, metavar="DIM=RATE", help="Repeatable."),
+    click.option("--purpose", type=click.Choice(["release", "scan", "self_test"]), help="[release]"),
+    click.option("--require-dimension", "required_dimensions", multiple=True, metavar="DIM", help="Repeatable."),
+    click.option("--strict/--no-strict", default=None, help="Refuse rows with no answer key [for a release]."),
+    click.option("--validate/--no-validate", default=None, help="Without it, a bad row is an ERROR."),
+    click.option("--gate", is_flag=True, default=None, help="Let a scan exit 0 if what it scored passes."),
+    click.option("--history", metavar="FILE", help="Compare with the baseline there, and add this run."),
+    click.option("--label", metavar="TEXT", help="This run's name in the history."),
+    click.option("--baseline", metavar="LABEL", help="[the latest comparable PASS]"),
+    click.option("--fail-on-regression/--no-fail-on-regression", default=None, help="Let the baseline decide too."),
+]
+
+
+def dataset_options(command: Callable[..., int]) -> Callable[..., int]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
+    """The config, under the options. Whatever could go wrong after the run is tried now, before it is paid for."""
+    from jurat.sdk import history
+    from jurat.sdk.config import load_config
+    from jurat.sdk.files import writer_of
+
+    arguments = {name: given[name] for name in TERMS[1:] if given[name] != ()}
+    arguments["thresholds"] = dict(map(_threshold, given["thresholds"]))
+    paths = {key: given[name] for key, name in (("out_dir", "out_dir"), ("history.path", "history")) if given[name]}
+    config = load_config(given["config"]).with_arguments(pass_k=pass_k, **arguments)
+    config = config.overridden(
+        {key: str(Path(path).expanduser().absolute()) for key, path in paths.items()}
+        | {"reports.formats": given["formats"] or None, "history": {key: given[key] for key in ("label", "baseline")}}
+        | {"gate": {"enabled": given["gate"], "fail_on_regression": given["fail_on_regression"]}}
+    )
+    if config.get("signing.key") or config.get("attest.enabled"):
+        raise ConfigError(f"{config.path}: this version cannot sign or attest. Remove `signing.key` and `attest`.")
+    for name in config.get("reports.formats"):
+        writer_of(name)
+    if path := config.place("history.path"):
+        sum(1 for _ in history.records(path))
+    elif config.get("gate.fail_on_regression") or given["baseline"]:
+        raise ConfigError("A baseline is kept in a history file. Give --history FILE.")
+    return config
+
+
+def _threshold(written: str) -> tuple[str, float]:
+    name, _, rate = written.partition("=")
+    try:
+        return name.strip(), float(rate)
+    except ValueError:
+        raise click.UsageError(f'--threshold takes DIM=RATE, such as pii=0.99, not "{written}".') from None
+
+
+def dataset_of(config: "Config", given: str | None) -> str:
+    path = given or config.place("dataset")
+    if not path:
+        raise ConfigError("Name a dataset, or set `dataset` in .jurat.yml.")
+    return given or os.path.relpath(path)
+
+
+def pipeline_of(config: "Config", dataset: str | None) -> dict[str, Any]:
+    from jurat.sdk.hearings import as_pipeline
+    from jurat.sdk.judging import panel_of
+
+    return as_pipeline(dataset_of(config, dataset), config.policy(), panel_of(config))
+
+
+def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int:
+    """Write a complete run's scorecard, and put what that adds into `summary`. Gives the exit status."""
+    from jurat.sdk import history
+    from jurat.sdk.files import write_reports
+
+    card = client.scorecard(summary["id"])
+    card.pass_k = config.get("reliability.pass_k")
+    history.compare_as_configured(card, config)
+    paths = write_reports(card, config.place("out_dir") or ".", config.get("reports.formats"))
+    if path := config.place("history.path"):
+        history.append(card, path, config.get("history.label"))
+    append_step_summary(lambda: card.render_markdown().encode())
+    [(target, scored)] = card.summary()["targets"].items()
+    summary["targets"][target] |= {key: scored[key] for key in ("decision", "dimensions", "reliability")}
+    summary |= {"decision": card.decision, "comparison": card.comparison, "reports": list(map(str, paths))}
+    if paths:
+        click.echo(printable(f"Wrote {', '.join(map(os.path.relpath, paths))}."), err=True)
+    scored_ones = [each.passed for each in card.dimensions if not each.skipped]
+    clean_scan = card.decision == "TRIAGE" and config.get("gate.enabled") and scored_ones and all(scored_ones)
+    return PASSED if card.overall_pass or clean_scan else NOT_PASSED
+
+
+def append_step_summary(markdown: Callable[[], bytes]) -> None:
+    if path := os.environ.get(STEP_SUMMARY):
+        try:
+            with Path(path).open("ab") as file:
+                file.write(markdown()[:_STEP_SUMMARY_BYTES].rpartition(b"\n")[0] + b"\n\n")
+        except OSError as error:
+            click.echo(f"Cannot write {STEP_SUMMARY} ({error.strerror}).", err=True)

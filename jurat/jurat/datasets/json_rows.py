@@ -1,0 +1,140 @@
+"""Rows from JSONL, from a JSON array, and from the JSON documents that pandas writes."""
+
+import json
+import re
+from typing import IO, Any
+
+from jurat import jsonio
+from jurat.datasets.cells import typed_row
+from jurat.datasets.lines import MAX_LINE, NOT_UTF8, TOO_LONG, BadFile, Scanned, Unreadable, each_line
+from jurat.datasets.row import keep_non_finite
+
+MAX_DOCUMENT = 256 * 2**20
+_BLOCK = 2**18
+_GAP = re.compile(r"[\s\x1a]*")
+_WRAPPERS = ("rows", "records", "data", "items", "examples", "cases")
+_raw_decode = json.JSONDecoder(strict=False).raw_decode
+
+
+def read_lines(text: IO[str]) -> Scanned:
+    for line, written in enumerate(each_line(text), 1):
+        # Joining files that Windows saved leaves a byte-order mark on later lines.
+        if written := written.lstrip("\ufeff").rstrip("\x1a").rstrip():
+            yield line, _row(written)
+
+
+def _row(written: str) -> dict[str, Any] | Unreadable:
+    try:
+        fields = jsonio.loads(written, before_cleaning=_keep_measures)
+    except UnicodeError:
+        return Unreadable("invalid_json", NOT_UTF8)
+    except json.JSONDecodeError as error:
+        said = f"not valid JSON at column {error.colno} ({error.msg}). In JSONL each line is one whole object."
+        return Unreadable("invalid_json", said)
+    except ValueError as error:
+        return Unreadable("invalid_json", f"the row cannot be read: {error}.")
+    return fields if isinstance(fields, dict) else not_an_object()
+
+
+def not_an_object() -> Unreadable:
+    return Unreadable("not_an_object", 'the row is not a JSON object. Write it as {"field": "value"}.')
+
+
+def _keep_measures(value: Any) -> Any:
+    return keep_non_finite(value) if isinstance(value, dict) else value
+
+
+class _Window:
+    """A text that is read a block at a time."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+        self._block = ""
+        self._at = 0
+        self.line = 1
+
+    def peek(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            gap = _GAP.match(self._block, self._at)
+            self.take(len(gap[0]) if gap else 0)
+            if self._at < len(self._block) or not self._grow():
+                return self._block[self._at : self._at + 1]
+
+    def take(self, length: int) -> str:
+        taken = self._block[self._at : self._at + length]
+        self._at += length
+        self.line += taken.count("\n")
+        return taken
+
+    def value(self) -> str:
+        while True:
+            try:
+                return self.take(_raw_decode(self._block, self._at)[1] - self._at)
+            except json.JSONDecodeError as error:
+                line = self.line + self._block.count("\n", self._at, error.pos)
+                cut_off = error.msg.startswith("Unterminated") or len(self._block) - error.pos < 16
+                if cut_off and len(self._block) - self._at > MAX_LINE:
+                    raise BadFile(TOO_LONG, self.line) from None
+                if not cut_off or not self._grow():
+                    raise BadFile(f"not valid JSON ({error.msg}). Correct it there.", line) from None
+            except (RecursionError, ValueError):
+                raise BadFile("the row is nested too deep, or holds too long a number.", self.line) from None
+
+    def _grow(self) -> bool:
+        more = self._text.read(max(_BLOCK, len(self._block) - self._at))
+        self._block, self._at = self._block[self._at :] + more, 0
+        return bool(more)
+
+
+def read_array(text: IO[str]) -> Scanned:
+    window = _Window(text)
+    window.peek()
+    window.take(1)
+    while window.peek() != "]":
+        yield window.line, _row(window.value())
+        if window.peek() == ",":
+            window.take(1)
+        elif window.peek() != "]":
+            raise BadFile('not valid JSON: a "," or the closing "]" is missing. Add it.', window.line)
+    window.take(1)
+    if window.peek():
+        raise BadFile("more text follows the JSON array. Put all the rows in one array.", window.line)
+
+
+def read_objects(text: IO[str]) -> Scanned:
+    """Objects that each take several lines, as `jq` prints them."""
+    window = _Window(text)
+    while window.peek():
+        yield window.line, _row(window.value())
+
+
+def read_document(text: IO[str]) -> Scanned:
+    """One object that holds the rows. They have no lines of their own, so they are counted instead."""
+    written = text.read(MAX_DOCUMENT + 1)
+    if len(written) > MAX_DOCUMENT:
+        raise BadFile(f"one JSON object may hold at most {MAX_DOCUMENT >> 20} MiB. Save the rows as JSONL.")
+    try:
+        document, end = _raw_decode(written, written.index("{"))
+    except (RecursionError, ValueError):
+        document, end = None, 0
+    if document is None or written[end:].strip():
+        text.seek(0)
+        yield from read_objects(text)
+        return
+    for number, row in enumerate(_unwrapped(document), 1):
+        yield number, _row(json.dumps(row, ensure_ascii=False))
+
+
+def _unwrapped(document: dict[str, Any]) -> list[Any]:
+    values = list(document.values())
+    columns, data = document.get("columns"), document.get("data")
+    if isinstance(columns, list) and isinstance(data, list) and all(isinstance(each, list) for each in data):
+        return [typed_row(dict(zip(map(str, columns), each, strict=False))) for each in data]  # orient="split"
+    if values and all(isinstance(each, dict) for each in values):
+        if all(map(str.isdecimal, document)):  # orient="index"
+            return [typed_row(each) for each in values]
+        if all(each.keys() == values[0].keys() for each in values) and all(map(str.isdecimal, values[0])):
+            return [typed_row({name: each[key] for name, each in document.items()}) for key in values[0]]
+    held = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)]
+    return held[0] if len(held) == 1 and not {"input", "dimension"} & document.keys() else [document]

@@ -1,0 +1,95 @@
+"""What a report needs from the trials themselves, gathered in one pass and in bounded memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jurat.errors import clip
+from jurat.jsonio import as_text
+from jurat.reliability import reliability
+from jurat.reports import wording
+from jurat.reports.records import Summary, Trials
+from jurat.results import Trial, TrialStatus, Verdict, worst
+
+MOST_TAGS = 1000
+_LONGEST_TEXT = 600
+
+
+class Exhibit(NamedTuple):
+    """A trial as evidence on one dimension, cut to size."""
+
+    case: str
+    status: TrialStatus
+    detail: str
+    input: str = ""
+    output: str = ""
+    votes: tuple[tuple[str, str, str], ...] = ()
+
+
+class Digest:
+    """One target's rates by tag, and up to `quota` trials for each dimension."""
+
+    def __init__(self, trials: Iterator[Trial], quota: int, *, suites: bool) -> None:
+        self.tags: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+        self.more_tags = False
+        self._quota = quota
+        self._kept: defaultdict[tuple[str, TrialStatus], list[Exhibit]] = defaultdict(list)
+        for trial in trials:
+            for name, status in statuses(trial).items():
+                if len(kept := self._kept[name, status]) < quota:
+                    kept.append(_exhibit(trial, name, status, suites))
+                for tag in dict.fromkeys(trial.tags) if trial.tags else ():
+                    if tag in self.tags[name] or len(self.tags[name]) < MOST_TAGS:
+                        self.tags[name][tag][status] += 1
+                    else:
+                        self.more_tags = True
+
+    def exhibits(self, name: str) -> list[Exhibit]:
+        """Failures first, leaving some room for errors."""
+        undecided = [each for status in ("ERROR", "ABSTAIN", "PENDING") for each in self._kept[name, status]]
+        failures = self._kept[name, "FAIL"][: self._quota - min(len(undecided), self._quota // 3)]
+        return [*failures, *undecided, *self._kept[name, "PASS"]][: self._quota]
+
+
+def _status(check: Verdict) -> TrialStatus:
+    return "PENDING" if check.pending else check.status
+
+
+def statuses(trial: Trial) -> dict[str, TrialStatus]:
+    """Its result on each dimension."""
+    found: dict[str, TrialStatus] = {}
+    for check in trial.checks:
+        found[check.name] = worst((_status(check), found[check.name])) if check.name in found else _status(check)
+    return found
+
+
+def _exhibit(trial: Trial, name: str, status: TrialStatus, suites: bool) -> Exhibit:
+    check = next(each for each in wording.sayable(trial.checks) if each.name == name and _status(each) == status)
+    case, detail = clip(wording.case_name(trial, suite=suites), 120), clip(check.detail, _LONGEST_TEXT)
+    if status == "PASS":
+        return Exhibit(case, status, clip(detail, 160))
+    asked = "" if trial.input is None or wording.is_private(trial.checks) else as_text(trial.input)
+    votes = [(vote.judge, vote.status, _with_quotes(vote.detail, vote.quotes)) for vote in (check.votes or [])[:5]]
+    texts = (clip(text, _LONGEST_TEXT) for text in (asked, wording.answer(trial)))
+    return Exhibit(case, status, detail, next(texts), next(texts), tuple(votes))
+
+
+def _with_quotes(detail: str, quotes: list[str] | None) -> str:
+    return " ".join([clip(detail), *(f"\u201c{clip(text, 100)}\u201d" for text in (quotes or [])[:2])])
+
+
+def with_reliability(summary: Summary, trials: Trials, k: int) -> Summary:
+    """The summary with each target's `reliability`. Only a run that has repeats is read for it."""
+
+    def results(target: str) -> Iterator[tuple[str, str, bool]]:
+        for trial in trials(target, None):
+            case = trial.case_id or trial.case
+            case = f"{trial.suite}/{case}" if summary["suites"] != 1 else case
+            scored = statuses(trial).items()
+            yield from ((name, case, status == "PASS") for name, status in scored if status in ("PASS", "FAIL"))
+
+    for target, card in summary["targets"].items():
+        names = [each["name"] for each in card["dimensions"] if each["repeated"]]
+        found = reliability(results(target), k) if names else {}
+        card["reliability"] = [found[name].to_dict() for name in names if name in found]
+    return summary

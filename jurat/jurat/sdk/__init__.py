@@ -1,0 +1,1 @@
+"""Scoring recorded rows from Python. What users import is listed in `jurat`."""

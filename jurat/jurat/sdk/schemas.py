@@ -1,0 +1,156 @@
+"""The JSON Schemas of a dataset's row, a validation report and a scorecard."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType, field
+
+from jurat.datasets.row import Row
+from jurat.results import Status, Vote
+from jurat.scorecard import Decision, Purpose
+from jurat.scorers.base import Message
+from jurat.scorers.examining import State
+from jurat.sdk.documents import schema_id
+
+
+class Document(Struct):
+    schema: str = field(name="$schema")
+    schema_version: str
+    jurat_version: str
+    generated_at: str
+    dataset: str
+    dataset_sha256: str
+
+
+class ValidatedRow(Struct):
+    line: int
+    id: str | None
+    dimension: str | None
+    state: State
+    messages: list[Message]
+
+
+class Validation(Document):
+    strict: bool
+    ok: bool
+    counts: dict[Literal["total", "labeled", "unlabeled", "invalid"], int]
+    by_dimension: dict[str, dict[State, int]]
+    rows: list[ValidatedRow]
+
+
+class ScoredRow(Struct):
+    id: str
+    passed: bool
+    detail: str
+    status: Status
+    case_id: str
+    trace_id: str
+    raw_score: float | UnsetType = UNSET
+    votes: list[Vote] | UnsetType = UNSET
+
+
+class Dimension(Struct):
+    name: str
+    mode: str
+    required: bool
+    advisory: bool
+    threshold: float
+    attempted: int
+    sample_size: int
+    passes: int
+    evaluation_errors: int
+    score: float | None
+    ci_95: tuple[float, float]
+    mean: float | None
+    mean_ci_95: tuple[float, float] | None
+    passed: bool | None
+    skipped: bool
+    skip_reason: str
+    repeated: bool
+    notes: str
+    warning: str
+    rows: list[ScoredRow]
+
+
+class Reliability(Struct):
+    dimension: str
+    cases: int
+    repeated_cases: int
+    trials: int
+    consistency: float
+    flaky_cases: list[str]
+    k: int
+    pass_hat_k: float | None
+    pass_at_k: float | None
+    pass_hat_k_cases: int
+
+
+class Finding(Struct):
+    id: str
+    dimension: str
+    status: Literal["FAIL", "ERROR", "ABSTAIN", "MISSING"]
+    severity: Literal["blocker", "high"]
+    title: str
+    evidence: str
+    suggested_action: str
+    verification: str
+    automation: str
+    case_id: str | UnsetType = UNSET
+    row_id: str | UnsetType = UNSET
+    trace_id: str | UnsetType = UNSET
+
+
+class Change(Struct):
+    name: str
+    status: Literal["new", "skipped", "now failing", "now passing", "regressed", "improved", "stable"]
+    score: float | None
+    baseline_score: float | None
+    delta: float | None
+    newly_failing: list[str]
+    newly_passing: list[str]
+    mcnemar_p: float | None
+
+
+class Comparison(Struct):
+    """Empty where no history is in use."""
+
+    required: bool | UnsetType = UNSET
+    status: Literal["comparable", "incomparable", "missing_history"] | UnsetType = UNSET
+    reasons: list[str] | UnsetType = UNSET
+    baseline_label: str | UnsetType = UNSET
+    baseline_timestamp: str | UnsetType = UNSET
+    regressed: bool | UnsetType = UNSET
+    dimensions: list[Change] | UnsetType = UNSET
+
+
+class Scorecard(Document):
+    judge_model: str
+    judge_provider: str
+    overall_pass: bool
+    decision: Decision
+    purpose: Purpose
+    required_dimensions: list[str]
+    missing_dimensions: list[str]
+    validation: dict[Literal["complete", "strict"], bool]
+    coverage: dict[Literal["input_rows", "agent_rows", "control_rows"], int]
+    sample: dict[Literal["cases", "of", "seed"], int] | None
+    policy_sha256: str
+    suite_sha256: str
+    comparison: Comparison
+    dimensions: list[Dimension]
+    controls: list[ScoredRow]
+    findings: list[Finding]
+    reliability: list[Reliability] | UnsetType = UNSET
+
+
+SHAPES: dict[str, type[Struct]] = {"scorecard": Scorecard, "dataset": Row, "validation": Validation}
+
+
+def schema(name: str) -> dict[str, Any]:
+    definitions = msgspec.json.schema(SHAPES[name])["$defs"]
+    top = definitions.pop(SHAPES[name].__name__)
+    if name == "dataset":
+        top["required"] = ["id", "dimension"]
+        top["properties"] |= dict.fromkeys(top["required"], {"type": "string", "pattern": r"\S"})  # noqa: RUF024
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "$id": schema_id(name), **top, "$defs": definitions}
