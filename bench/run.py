@@ -40,12 +40,12 @@ def install_peers():
         (PEERS / f"{PROMPTFOO}-{INSPECT}").touch()
 
 
-def isolate():
+def isolate(module="bench.run"):
     """Start again in a network namespace that has only loopback, so that no peer can call home."""
     if [name for _, name in socket.if_nameindex()] != ["lo"] and not os.environ.get("BENCH_ISOLATED"):
         as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         os.environ["BENCH_ISOLATED"] = "1"
-        os.execvp("unshare", ["unshare", "--net", *as_user, sys.executable, "-m", "bench.run", *sys.argv[1:]])
+        os.execvp("unshare", ["unshare", "--net", *as_user, sys.executable, "-m", module, *sys.argv[1:]])
     if os.environ.get("BENCH_ISOLATED"):
         set_interface_flags, up = 0x8914, 1
         with socket.socket() as control:

@@ -19,7 +19,11 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     for name in list(os.environ):
-        if name.startswith("JURAT_") or name.lower().endswith("_proxy") or name.endswith("_API_KEY"):
+        if (
+            name.startswith(("JURAT_", "ASSEVRA_", "GITHUB_STEP"))
+            or name.lower().endswith("_proxy")
+            or name.endswith("_API_KEY")
+        ):
             monkeypatch.delenv(name)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from jurat.checks import CHECKS
+from jurat.scorers import SCORERS
 from jurat.spec import yamlfile
 from tests.support.pipelines import write_pipeline
 from tests.support.processes import ROOT, BenchEndpoint
@@ -48,11 +49,19 @@ def test_a_pipeline_in_the_docs_runs(site, text):
 )
 def test_a_command_or_program_in_the_docs_runs(site, program, text):
     shutil.copytree(ROOT / "examples", site.folder / "examples")
+    for block in blocks("python"):
+        if named := re.match(r"# (\w+\.py)\n", block.values[0]):
+            (site.folder / named[1]).write_text(block.values[0])
+    starts_a_run = "jurat run" in text or "127.0.0.1:8000" in text
     if "127.0.0.1:8000" in text:
         text = text.replace("http://127.0.0.1:8000", site.serve().url)
+    if text.startswith("import pytest"):
+        (site.folder / "test_example.py").write_text(text)
+        program, text = [sys.executable, "-m", "pytest"], "test_example.py"
     env = site.env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    subprocess.run([*program, text], cwd=site.folder, env=env, check=True)
-    assert site.json("status", 1, "--wait")["decision"] == "PASS"
+    with BenchEndpoint() as endpoint:
+        subprocess.run([*program, text.replace(":9000", f":{endpoint.port}")], cwd=site.folder, env=env, check=True)
+    assert not starts_a_run or site.json("status", 1, "--wait")["decision"] == "PASS"
 
 
 def test_the_table_of_checks_lists_each_one_with_its_settings():
@@ -60,6 +69,11 @@ def test_the_table_of_checks_lists_each_one_with_its_settings():
     for kind, check in CHECKS.items():
         row = next(line for line in page.splitlines() if line.startswith(f"| `{kind}` |"))
         assert all(f"`{field.alias or name}`" in row for name, field in check.model_fields.items()), kind
+    page = (ROOT / "docs/dimensions.md").read_text()
+    for kind, scorer in SCORERS.items():
+        row = next(line for line in page.splitlines() if line.startswith(f"| `{kind}` |"))
+        assert float(row.split("|")[2]) == scorer.threshold
+        assert all(f"`{name}`" in row for name in scorer.settings), kind
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

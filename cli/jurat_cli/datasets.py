@@ -11,7 +11,7 @@ import click
 from jurat import ConfigError
 from jurat_cli.connection import json_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
-from jurat_cli.scoring import config_option, dataset_of
+from jurat_cli.scoring import adapter_option, config_option, dataset_of
 
 if TYPE_CHECKING:
     from jurat import ValidationReport
@@ -19,18 +19,27 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("dataset", required=False)
+@adapter_option
 @config_option
 @click.option("--strict", is_flag=True, help="Count a row with no answer key as a fault.")
 @click.option("--all", "every", is_flag=True, help="List the rows that are fine, too.")
 @click.option("--out", metavar="FILE", help="Also write the JSON report there.")
 @json_option
-def validate(dataset: str | None, config: str | None, strict: bool, every: bool, out: str | None, as_json: bool) -> int:
+def validate(
+    dataset: str | None,
+    adapter: str | None,
+    config: str | None,
+    strict: bool,
+    every: bool,
+    out: str | None,
+    as_json: bool,
+) -> int:
     """Find the rows of a dataset that are invalid or have no answer key. Exits 1 if it is not fit to score."""
     from jurat import load_config, validate_dataset
     from jurat.sdk import documents
 
     settings = load_config(config)
-    report = validate_dataset(dataset_of(settings, dataset), strict, settings, on_disk=True)
+    report = validate_dataset(dataset_of(settings, dataset, adapter), strict, settings, on_disk=True)
     if out:
         documents.save(Path(out), documents.pieces(report.document()))
     if as_json:

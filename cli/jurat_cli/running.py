@@ -90,7 +90,7 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
         return _see_through(lambda client: client.resume(resume, max_cost=options["max_cost"]), output)
     if spec_given or (not used - {"gate"} and (_usual_pipeline(Path()) or not output.config().get("dataset"))):
         return _start(pipeline_file(spec_given), output, **options)
-    return _start(scoring.pipeline_of(output.config(), given["dataset"]), output, **options)
+    return _start(scoring.pipeline_of(output.config(), given["dataset"], given["adapter"]), output, **options)
 
 
 @click.command()

@@ -18,6 +18,7 @@ _STEP_SUMMARY_BYTES = 900_000  # GitHub drops a step's summary that is over 1 Mi
 # Those that settle how rows are scored, which a resume cannot change.
 TERMS = (
     "dataset",
+    "adapter",
     "judge_provider",
     "judge_model",
     "judge_panel",
@@ -31,8 +32,12 @@ AFTERWARDS = ("config", "out_dir", "formats", "gate", "fail_on_regression", "his
 config_option = click.option(
     "--config", metavar="FILE", help='The config [.jurat.yml, here or above]; "none" for none.'
 )
+adapter_option = click.option(
+    "--adapter", metavar="NAME", help="A registered adapter, which makes a row of each record."
+)
 _OPTIONS = [
     click.option("--dataset", metavar="FILE", help="Score recorded rows, each on its own dimension."),
+    adapter_option,
     config_option,
     click.option("--out-dir", metavar="DIR", help="Where the scorecard is written [.]."),
     click.option("--format", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html]."),
@@ -64,7 +69,7 @@ def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
     from jurat.sdk.config import load_config
     from jurat.sdk.files import writer_of
 
-    arguments = {name: given[name] for name in TERMS[1:] if given[name] != ()}
+    arguments = {name: given[name] for name in TERMS[2:] if given[name] != ()}
     arguments["thresholds"] = dict(map(_threshold, given["thresholds"]))
     paths = {key: given[name] for key, name in (("out_dir", "out_dir"), ("history.path", "history")) if given[name]}
     config = load_config(given["config"]).with_arguments(pass_k=pass_k, **arguments)
@@ -92,18 +97,26 @@ def _threshold(written: str) -> tuple[str, float]:
         raise click.UsageError(f'--threshold takes DIM=RATE, such as pii=0.99, not "{written}".') from None
 
 
-def dataset_of(config: "Config", given: str | None) -> str:
+def dataset_of(config: "Config", given: str | None, adapter: str | None) -> str:
+    """The file's path or, with an adapter, that of its rows, which last as long as the command."""
     path = given or config.place("dataset")
     if not path:
         raise ConfigError("Name a dataset, or set `dataset` in .jurat.yml.")
+    if adapter:
+        from tempfile import TemporaryDirectory
+
+        from jurat.sdk.files import each_row, write_dataset
+
+        folder = click.get_current_context().with_resource(TemporaryDirectory())
+        return str(write_dataset(each_row(path, adapter), Path(folder, f"{Path(path).stem}.jsonl")))
     return given or os.path.relpath(path)
 
 
-def pipeline_of(config: "Config", dataset: str | None) -> dict[str, Any]:
+def pipeline_of(config: "Config", dataset: str | None, adapter: str | None) -> dict[str, Any]:
     from jurat.sdk.hearings import as_pipeline
     from jurat.sdk.judging import panel_of
 
-    return as_pipeline(dataset_of(config, dataset), config.policy(), panel_of(config))
+    return as_pipeline(dataset_of(config, dataset, adapter), config.policy(), panel_of(config))
 
 
 def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int:

@@ -1,4 +1,4 @@
-"""Real Postgres and Redis on loopback, installed from conda-forge if this machine lacks them."""
+"""Real Postgres and Redis on loopback, and Chromium, installed if this machine lacks them."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -50,6 +51,19 @@ def program(name, package):
 
 def install():
     return program("initdb", "postgresql"), program("redis-server", "redis-server")
+
+
+def chromium():
+    """The system's browser, from Debian if it may be installed. None leaves it to Playwright, which fetches its own."""
+    with FileLock(Path(tempfile.gettempdir(), f"jurat-chromium-{os.getuid()}.lock")):
+        if not shutil.which("chromium") and os.geteuid() == 0 and shutil.which("apt-get"):
+            print("Installing chromium with apt-get", flush=True)
+            quiet = {"stdout": subprocess.DEVNULL, "env": os.environ | {"DEBIAN_FRONTEND": "noninteractive"}}
+            subprocess.run(["apt-get", "update"], check=False, **quiet)
+            subprocess.run(["apt-get", "install", "-y", "--no-install-recommends", "chromium"], check=False, **quiet)
+        if not (found := shutil.which("chromium")):
+            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    return found
 
 
 def free_port():
@@ -140,4 +154,4 @@ class Redis(_Service):
 
 
 if __name__ == "__main__":
-    print("Using {} and {}".format(*install()))
+    print("Using {}, {} and {}".format(*install(), chromium() or "Playwright's Chromium"))

@@ -89,7 +89,7 @@ def with_reliability(summary: Summary, trials: Trials, k: int) -> Summary:
             yield from ((name, case, status == "PASS") for name, status in scored if status in ("PASS", "FAIL"))
 
     for target, card in summary["targets"].items():
-        names = [each["name"] for each in card["dimensions"] if each["repeated"]]
-        found = reliability(results(target), k) if names else {}
-        card["reliability"] = [found[name].to_dict() for name in names if name in found]
+        if names := [each["name"] for each in card["dimensions"] if each["repeated"]]:
+            found = reliability(results(target), k)
+            card["reliability"] = [found[name].to_dict() for name in names if name in found]
     return summary

@@ -16,19 +16,19 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def write(summary: Summary, trials: Trials) -> Iterator[str]:
     yield f"# {summary['decision'] or 'Not finished'}: {_text(summary['project'])}\n\n"
-    opening = [*wording.reasons(summary), wording.headline(summary), *wording.remarks(summary)]
-    yield "".join(f"{_text(line)}\n\n" for line in opening)
+    yield "".join(f"{_text(line)}\n\n" for line in [*wording.reasons(summary), wording.headline(summary)])
     for target, card in summary["targets"].items():
         if summary["id"]:
             yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"
         yield _table(wording.HEADINGS, map(wording.cells, card["dimensions"]))
+    yield "".join(f"{_text(line)}\n\n" for line in wording.remarks(summary))
     for title, headings, rows in wording.tables(summary):
         yield f"## {title}\n\n{_table(headings, rows)}"
     for target, card in summary["targets"].items():
         whose = f"{_text(target)}: " if len(summary["targets"]) > 1 else ""
         for status, title in (("FAIL", "Failed"), ("ERROR", "Errors"), ("ABSTAIN", "Judges split")):
             if count := card["trials"][status]:
-                yield f"## {whose}{title}: {f'first {SHOWN} of ' if count > SHOWN else ''}{count:,} trials\n\n"
+                yield f"## {whose}{title}: {f'first {SHOWN} of ' if count > SHOWN else ''}{count:,}\n\n"
                 shown = [_rows(trial, summary["suites"] != 1) for trial in islice(trials(target, status), SHOWN)]
                 yield _table(("Case", "Check", "Reason", "Answer"), chain(*shown))
 

@@ -22,11 +22,15 @@ _NOT_WRITTEN = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 def load_dataset(path: str | Path, adapter: str | None = None) -> list[dict[str, Any]]:
     """The file's rows. A registered `adapter` turns each record into a row, or leaves it out."""
+    return list(each_row(path, adapter))
+
+
+def each_row(path: str | Path, adapter: str | None) -> Iterator[dict[str, Any]]:
     try:
         extract = EXTRACTORS.find(adapter) if adapter else None
     except ValueError as error:
         raise ConfigError(f"adapter: {error}") from None
-    problems, rows = Problems(DatasetError), []
+    problems = Problems(DatasetError)
     with datasets.opened(path) as file:
         for _, line, record in datasets.read_rows(file, str(path), problems):
             try:
@@ -34,9 +38,8 @@ def load_dataset(path: str | Path, adapter: str | None = None) -> list[dict[str,
             except Exception as error:
                 problems.add(f'{path}, line {line}: the adapter "{adapter}" failed on it: {cause(error)}')
             else:
-                rows += [] if row is None else [row]
+                yield from () if row is None else [row]
     problems.raise_any()
-    return rows
 
 
 def write_dataset(rows: Iterable[Any], path: str | Path) -> Path:
