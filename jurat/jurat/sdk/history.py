@@ -2,13 +2,16 @@
 
 import io
 import sqlite3
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from jurat import jsonio
 from jurat.datasets.json_rows import read_array
@@ -24,6 +27,7 @@ _MUST_MATCH = {
     "judge_model": "the judge differs",
     "judge_provider": "the judge's provider differs",
 }
+_NO_ROWS = Raw(b"[]")
 _FLIPS = "SELECT id, now.passed FROM now JOIN before USING (id) WHERE now.passed <> before.passed ORDER BY id"
 
 
@@ -39,7 +43,7 @@ class Past(Struct):
     passes: int = 0
     threshold: float = 1
     passed: bool | None = None
-    rows: Raw = Raw(b"[]")
+    rows: Raw = _NO_ROWS
 
 
 class Record(Struct):
@@ -57,23 +61,33 @@ class Record(Struct):
 
 
 def records(path: Path) -> Iterator[tuple[int, Record]]:
-    """Each record, oldest first, after its place in the file."""
+    """Each record, oldest first and without its rows, after its place in the file."""
+    place = number = 0
+    while line := _line_at(path, place):
+        number, size = number + 1, len(line)
+        if size > 16 or bytes(line).strip():
+            record = _parse(line, f"{path}, line {number}")
+            record.dimensions = [replace(each, rows=_NO_ROWS) for each in record.dimensions]
+            yield place, record
+        place += size
+        del line
+
+
+def _line_at(path: Path, place: int) -> memoryview:
+    """Mapped rather than read, since a record of a million rows is tens of megabytes."""
     try:
         with path.open("rb") as file:
-            place = 0
-            for number, line in enumerate(file, 1):
-                if line.strip():
-                    yield place, _parse(line, f"{path}, line {number}")
-                place += len(line)
+            content = mmap(file.fileno(), 0, access=ACCESS_READ) if file.seek(0, 2) else b""
     except FileNotFoundError:
-        return
+        content = b""
     except OSError as error:
         raise InputError(f"Cannot read the history {path} ({error.strerror}). Check the path.") from None
+    return memoryview(content)[place : content.find(b"\n", place) + 1 or None]
 
 
-def _parse(line: bytes, where: str) -> Record:
+def _parse(line: memoryview, where: str) -> Record:
     try:
-        return msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=Record)
+        return msgspec.json.decode(line[3:] if line[:3] == BOM_UTF8 else line, type=Record)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{where}: this is not a history record ({error}). Remove the line.") from None
 
@@ -134,9 +148,7 @@ def compare(card: Scorecard, path: Path | None, label: str = "", *, required: bo
             baseline = None if obstacles else place
     if path is None or baseline is None:
         return found | {"reasons": reasons, "dimensions": []}
-    with path.open("rb") as file:
-        file.seek(baseline)
-        record = _parse(file.readline(), str(path))
+    record = _parse(_line_at(path, baseline), str(path))
     pasts = {each.name: each for each in record.dimensions}
     changes = [_change(each, pasts.get(each.name)) for each in card.dimensions]
     worse = any(each["status"] in ("regressed", "now failing") for each in changes)
