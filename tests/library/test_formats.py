@@ -131,6 +131,7 @@ def test_a_typed_cell_is_read_or_called_ambiguous(kind, cell, value):
     ("data", "said"),
     [
         ("id;latency_ms\na;1.200\n", 'line 2: column "latency_ms": "1.200" could be 1.2 or 1200'),
+        ("id\tlatency_ms\na\t3.000\nb\t1,5\n", 'line 2: column "latency_ms": "3.000" could be 3 or 3000'),
         ("id,input\na,b\nc,d,e\n", "line 3: column 3 has no name"),
         ('id,input\n"a\nb",c\nd,"never closed\n', "line 4: the row is not valid CSV"),
         ("id,Input,input\na,b,c\n", 'line 1: two columns are called "input"'),

@@ -18,6 +18,7 @@ SAMPLED_ROWS = 50
 _SAMPLED_TEXT = 2**17
 _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"^0,\d|\d,(\d\d?|\d{4,})$")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 Cells = Sequence[str]
 Grid = Iterator[tuple[int, Cells | Unreadable]]
@@ -45,6 +46,9 @@ def read_grid(grid: Grid, *, decimal_point: bool = True) -> Scanned:
         return
     start, header = readable[header_place([cells for _, cells in readable])]
     names = _names(header, start)
+    numbers = [place for place, name in enumerate(names) if name in KNOWN and KNOWN[name].cell == "number"]
+    written = (cells[place] for _, cells in readable for place in numbers if place < len(cells))
+    decimal_point = decimal_point and not any(map(_DECIMAL_COMMA.search, written))
     for line, cells in chain(sample, grid):
         if isinstance(cells, Unreadable):
             yield line, cells

@@ -124,7 +124,7 @@ def _some(names: Sequence[str], most: int = 5) -> str:
 def headline(summary: Figures) -> str:
     done, total = summary["progress"]["done"], summary["progress"]["total"]
     if summary["id"] is None:
-        return f"{summary['project']} has {total:,} row{'s' * (total != 1)}."
+        return f"The dataset has {total:,} row{'s' * (total != 1)}."
     state = "stopped by an error" if summary["state"] == "error" else summary["state"]
     return f"Run {summary['id']} of {summary['project']} is {state}: {done:,} of {total:,} trials done."
 

@@ -141,6 +141,8 @@ def typed_fields(fields: dict[str, Any]) -> tuple[dict[str, Any], Row, list[Mess
         except ValidationError as error:
             code = "bad_type" if ", got `" in str(error) and value not in ("nan", "inf", "-inf") else "bad_value"
             said = f"`{name}` is malformed ({error})"
+            if KNOWN[name].cell in ("number", "boolean") and isinstance(value, str):
+                said = f"`{name}` is the text {quote(value, 30)}"
             messages.append(Message("error", code, said, name, f"Make it {KNOWN[name].description}."))
     return fields, convert(good, Row), messages
 

@@ -16,6 +16,7 @@ from jurat.scorers.custom import CONTROLS
 from jurat.scorers.results import DimensionResult, RowResult
 from jurat.sdk import documents
 from jurat.sdk.findings import findings
+from jurat.sdk.records import IN_MEMORY
 
 TARGET = "recorded"
 
@@ -165,7 +166,7 @@ class Scorecard:
         }
         rows = self.coverage["input_rows"]
         return dict.fromkeys(("id", "reason", "waiting", "rescore_of")) | {
-            "project": PurePath(self.dataset).name or "scorecard",
+            "project": "Scorecard" if self.dataset in ("", IN_MEMORY) else PurePath(self.dataset).name,
             "state": "complete",
             "decision": self.decision,
             "purpose": self.purpose,

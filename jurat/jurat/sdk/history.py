@@ -87,7 +87,7 @@ def _line_at(path: Path, place: int) -> memoryview:
 
 def _parse(line: memoryview, where: str) -> Record:
     try:
-        return msgspec.json.decode(line[3:] if line[:3] == BOM_UTF8 else line, type=Record)
+        return msgspec.json.decode(line[3:] if bytes(line[:3]) == BOM_UTF8 else line, type=Record)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{where}: this is not a history record ({error}). Remove the line.") from None
 
