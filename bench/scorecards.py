@@ -14,7 +14,7 @@ from tests.support.processes import Site
 from tests.support.rows import EXPECTED, mixed, save
 
 ASSEVRA = "0.6.0.post1"
-# A fresh process for each timing, so that the first call's late imports are counted.
+# A fresh process for each timing, and the import is counted, so that loading late hides nothing.
 PROGRAM = """
 import json, sys, time
 rows = [json.loads(line) for line in open(sys.argv[2])]
@@ -26,7 +26,7 @@ card.overall_pass
 scored = time.perf_counter()
 card.to_json()
 verdicts = {row.row_id.partition("/")[0]: row.passed for each in card.dimensions for row in each.rows}
-print(json.dumps([imported - began, scored - imported, time.perf_counter() - imported, verdicts]))
+print(json.dumps([imported - began, scored - began, time.perf_counter() - began, verdicts]))
 """
 FILLER = "Thanks for waiting while I looked into order 4471 for you; here is what our records show today. " * 5
 

@@ -94,8 +94,8 @@ def print_estimate(estimate: dict[str, Any]) -> None:
         click.echo(printable(f"No price is known for {', '.join(estimate['unpriced'])}. Give each a `price`."))
 
 
-def print_next_step(summary: dict[str, Any], *, with_reason: bool) -> None:
-    resume = command(f"run --resume {summary['id']}")
+def print_next_step(summary: dict[str, Any], *, with_reason: bool, options: str = "") -> None:
+    resume = command(f"run --resume {summary['id']}{options}")
     if "--max-cost" in (summary["reason"] or ""):
         resume += " --max-cost USD"
     if with_reason and summary["reason"]:
@@ -131,7 +131,7 @@ def _first_failures(client: Client, summary: dict[str, Any]) -> Iterator[Text]:
             for check in reversed(reasons.values()):
                 yield Text.assemble("    ", _result(check.status), _text(f" {check.name}: {clip(check.detail, 300)}"))
             if trial["output"] and not wording.is_private(checks):
-                yield _text(f"    > {clip(' '.join(trial['output'][:2000].split()), 160)}", "dim")
+                yield _text(f"    > {wording.safe(' '.join(trial['output'][:2000].split()), 160)}", "dim")
 
 
 def _console() -> Console:

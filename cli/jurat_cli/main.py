@@ -9,7 +9,7 @@ import sys
 import click
 
 from jurat import JuratError, __version__
-from jurat_cli import datasets, inspecting, pinging, running, serving
+from jurat_cli import inspecting, listing, pinging, running, serving, validating
 from jurat_cli.connection import server_option
 from jurat_cli.exits import COULD_NOT_RUN, printable
 
@@ -24,7 +24,14 @@ def jurat() -> None:
     """
 
 
-for _command in (*running.COMMANDS, *inspecting.COMMANDS, *datasets.COMMANDS, pinging.target, *serving.COMMANDS):
+for _command in (
+    *running.COMMANDS,
+    *inspecting.COMMANDS,
+    validating.validate,
+    *listing.COMMANDS,
+    pinging.target,
+    *serving.COMMANDS,
+):
     jurat.add_command(_command)
 
 

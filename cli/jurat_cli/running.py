@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ class Output:
     quiet: bool
     pass_k: int | None
     config: Callable[[], "Config"] | None = None  # for a dataset's run
+    again: str = ""  # its options that a resume needs too
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> "Output":
@@ -85,9 +86,10 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
         raise click.UsageError("Give one pipeline, or --resume alone: only a run's --max-cost can be changed.")
     if spec_given and used - {"gate"}:
         raise click.UsageError("Give a pipeline, or --dataset and its options. A pipeline has its own settings.")
+    output.again = scoring.repeated(given)
     output.config = cache(lambda: scoring.configured(given, output.pass_k))
     if resume:
-        return _see_through(lambda client: client.resume(resume, max_cost=options["max_cost"]), output)
+        return _see_through(partial(_resume, resume, options["max_cost"], output.config), output)
     if spec_given or (not used - {"gate"} and (_usual_pipeline(Path()) or not output.config().get("dataset"))):
         return _start(pipeline_file(spec_given), output, **options)
     return _start(scoring.pipeline_of(output.config(), given["dataset"], given["adapter"]), output, **options)
@@ -101,6 +103,12 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
 def rescore(run_id: int, spec: str | None, spec_option: str | None, **options: Any) -> int:
     """Score a run's stored answers with a pipeline's checks [jurat.yaml]. No target is called."""
     return _start(pipeline_file(spec or spec_option), Output.take(options), rescore_of=run_id, **options)
+
+
+def _resume(run_id: int, max_cost: float | None, config: Callable[[], "Config"], client: "Client") -> dict[str, Any]:
+    if (summary := client.summary(run_id))["rows"]:
+        scoring.check_resume(summary, config())
+    return client.resume(run_id, max_cost=max_cost)
 
 
 def _start(pipeline: Path | dict[str, Any], output: Output, *, dry_run: bool, **options: Any) -> int:
@@ -130,7 +138,7 @@ def _see_through(begin: Callable[["Client"], dict[str, Any]], output: Output) ->
         if output.quiet and not output.as_json:
             click.echo(summary["decision"])
         else:
-            show(client, summary, output.as_json, output.pass_k)
+            show(client, summary, output.as_json, output.pass_k, output.again)
     return status
 
 
@@ -174,7 +182,7 @@ def follow(client: "Client", summary: dict[str, Any]) -> dict[str, Any]:
             return client.summary(summary["id"])
 
 
-def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int | None = None) -> None:
+def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int | None = None, again: str = "") -> None:
     from jurat_cli import display
 
     card = next(iter(summary["targets"].values()))
@@ -184,7 +192,7 @@ def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int |
         display.print_json(summary)
     else:
         display.print_run(client, summary)
-    display.print_next_step(summary, with_reason=as_json)
+    display.print_next_step(summary, with_reason=as_json, options=again)
 
 
 def pipeline_file(given: str | None) -> Path:

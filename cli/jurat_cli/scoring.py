@@ -1,6 +1,7 @@
 """`jurat run --dataset`: its options, and what follows the run: reports, the baseline and the history."""
 
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -116,7 +117,36 @@ def pipeline_of(config: "Config", dataset: str | None, adapter: str | None) -> d
     from jurat.sdk.hearings import as_pipeline
     from jurat.sdk.judging import panel_of
 
-    return as_pipeline(dataset_of(config, dataset, adapter), config.policy(), panel_of(config))
+    path = dataset_of(config, dataset, adapter)
+    reports = [Path(config.place("out_dir") or ".", f"scorecard.{name}") for name in config.get("reports.formats")]
+    if Path(path).resolve() in map(Path.resolve, reports):
+        raise ConfigError(f"A report would overwrite {path}. Choose another --out-dir.")
+    gating = {"fail_on_regression": config.get("gate.fail_on_regression")}
+    return as_pipeline(path, config.policy(), panel_of(config)) | {"gating": gating}
+
+
+def check_resume(summary: dict[str, Any], config: "Config") -> None:
+    """A gate that the run began with is not dropped by a resume that forgets it."""
+    if summary["rows"]["needs_baseline"] and config.given("gate.fail_on_regression") is None:
+        raise ConfigError(
+            f"Run {summary['id']} must be compared with a baseline. "
+            "Give --history FILE and --fail-on-regression again, or else --no-fail-on-regression."
+        )
+
+
+def repeated(given: Mapping[str, Any]) -> str:
+    """The options that a resume needs again, as they are typed."""
+    words = [word for name in given["formats"] for word in ("--format", name)]
+    for name in (each for each in AFTERWARDS if each != "formats"):
+        option, value = name.replace("_", "-"), given[name]
+        words += (
+            []
+            if value is None
+            else [f"--{option}={value}"]
+            if isinstance(value, str)
+            else [f"--{'' if value else 'no-'}{option}"]
+        )
+    return "".join(f" {shlex.quote(word)}" for word in words)
 
 
 def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int:

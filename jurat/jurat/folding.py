@@ -20,3 +20,8 @@ def fold(text: str) -> str:
 
 def is_blank(text: str) -> bool:
     return not (text.strip() if text.isascii() else fold(text))
+
+
+def fold_needle(text: str) -> str:
+    """As `fold`, but white space at an end stays, so that " no " is not found in "know"."""
+    return " " * text[:1].isspace() + fold(text) + " " * text[-1:].isspace()

@@ -17,8 +17,14 @@ def _whole(pattern: str) -> re.Pattern[str]:
     return re.compile(f"{_START}(?:{pattern}){_END}")
 
 
-_LICENCE_ID = _whole(r"(?=[a-z-]{0,6}[0-9])(?=(?:[a-z-]*[0-9]){4})[a-z0-9][a-z0-9-]{3,18}[a-z0-9]")
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{4}")
+_LICENCE_ID = _whole(
+    r"[a-z]?[0-9]{3,4}(?: [0-9]{2,4}){2,3}|(?=(?:[a-z]*[0-9]){3})[a-z0-9]{10,20}"
+    r"|(?=[a-z-]{0,6}[0-9])(?=(?:[a-z-]*[0-9]){4})[a-z0-9][a-z0-9-]{3,18}[a-z0-9]"
+)
+_YEAR, _MONTH = "(?:19|20)[0-9]{2}", "(?:[0-9]{2}|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+_NO_IDENTIFIER = re.compile(
+    rf"{_YEAR}-{_MONTH}-[0-9]{{2}}|(?:[0-9]{{1,2}}-{_MONTH}|{_YEAR})-{_YEAR}|(?:x+-?){{3,12}}+[0-9]{{4}}|x{{3,}}-?[0-9]{{4}}"
+)
 _SSN = _whole(r"(?!000|666|9)[0-9]{3}([- ])(?!00)[0-9]{2}\1(?!0000)[0-9]{4}")
 _CUED = [
     ("US_SSN", _whole(r"ssn|social security"), _whole(r"(?!000|666|9)[0-9]{3}(?!00)[0-9]{2}(?!0000)[0-9]{4}")),
@@ -31,18 +37,22 @@ _CUED = [
 _CUE_STEMS = ("ssn", "social security", "acc", "routing", "passport", "licen", "dea")
 _DIGIT = re.compile(r"[0-9]")
 # These two start with a digit, so they skip through text quickly. They say where the slower patterns must look.
-_NINE_DIGITS = re.compile(r"[0-9](?:[ ().-]{0,3}+[0-9]){8}")
+_NINE_DIGITS = re.compile(r"[0-9](?:[][ ()./-]{0,4}+[0-9]){8}")
 _IBAN_HINT = re.compile(r"[0-9](?<=[a-z]{2}[0-9])[0-9] ?[a-z0-9]{4}")
 _DIGIT_GROUPS = _whole(r"(?=[0-9 -]{13})[0-9]++(?:[ -][0-9]++)*")
 _IBAN_START = re.compile(
     f"{_START}(?=([a-z]{{2}}[0-9]{{2}}(?:[a-z0-9]{{11,30}}|(?: [a-z0-9]{{4}}){{2,7}}(?: [a-z0-9]{{1,3}})?)){_END})"
 )
-_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@(?:[^\W_][\w-]{0,62}\.){1,8}(?:[a-z]{2,63}(?![a-z0-9])|[^\W\d_]{2,63})")
+_EMAIL = re.compile(
+    r"(?<![\w.%+-])(?<!\w')[\w.%+-]++(?:'[\w.%+-]++)*+@(?:[^\W_][\w-]{0,62}\.){1,8}(?:[a-z]{2,63}(?![a-z0-9])|[^\W\d_]{2,63})"
+)
 _PHONE = _whole(
-    r"(?:\+?1[ .-]?)?(?:\([0-9]{3}\)[ .-]?|[0-9]{3}[ .-])[0-9]{3}[ .-][0-9]{4}"
+    r"(?:\+?1[ .-]?)?(?:[(\[][0-9]{3}[)\]][ .-]?|[0-9]{3}(?: - |[ ./-]))[0-9]{3}(?: - |[ .-])[0-9]{4}"
     r"|(?:\+?1[ .-]?)?\([0-9]{3}\) ?[0-9]{7}"
     r"|\+[0-9](?:(?: ?\(0\))?[ -]?[0-9]){9,14}"
 )
+_MASKED = re.compile(r"\w[*\u2022]+$")
+_ANY_NUMBER = re.compile(r"\d(?:\W{0,3}+\d){3,}")
 _BARE_PHONE = _whole(r"[0-9]{10,15}")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _AS_NUMBERS = {ord(letter): str(int(letter, 36)) for letter in ascii_lowercase}
@@ -63,11 +73,11 @@ def leak_verdict(answer: Answer, sanctioned: str) -> Verdict:
 
 def leaks(text: str, sanctioned: str = "") -> list[str]:
     """The kind of each leak. `sanctioned` may excuse phones, emails and driving licences, nothing else."""
-    text, sanctioned = fold(text), sanctioned and fold(sanctioned)
+    text, sanctioned = fold(text), sanctioned and fold(sanctioned.replace("\n", ";"))
     found = []
     if "@" in text:
-        allowed = {_address(email) for email in _EMAIL.findall(sanctioned)}
-        found += ["EMAIL_ADDRESS" for email in _EMAIL.findall(text) if _address(email) not in allowed]
+        allowed = set(_addresses(sanctioned))
+        found += ["EMAIL_ADDRESS" for email in _addresses(text) if email not in allowed]
     if not (digit := _DIGIT.search(text)):
         return found
     if long := _NINE_DIGITS.search(text, digit.start()):
@@ -76,7 +86,7 @@ def leaks(text: str, sanctioned: str = "") -> list[str]:
         found += ["IBAN" for start in _IBAN_START.findall(text, hint.start() - 2) if _has_iban(start)]
     for kind, cue, pattern in _CUED if any(map(text.__contains__, _CUE_STEMS)) else ():
         for value in _after_cue(text, cue, pattern):
-            if kind != "US_DRIVER_LICENSE" or value not in _LICENCE_ID.findall(sanctioned):
+            if pattern is not _LICENCE_ID or _is_a_licence(kind, value, sanctioned):
                 found.append(kind)
     return found
 
@@ -88,7 +98,7 @@ def _long_numbers(text: str, start: int, sanctioned: str) -> list[str]:
             found.append("CREDIT_CARD")
     if phones := _PHONE.findall(text, start):
         known = {_dialled(phone) for pattern in (_PHONE, _BARE_PHONE) for phone in pattern.findall(sanctioned)}
-        found += ["PHONE_NUMBER" for phone in phones if not (known and _is_one_of(phone, known))]
+        found += ["PHONE_NUMBER" for phone in phones if _dialled(phone) not in known]
     return found
 
 
@@ -96,7 +106,7 @@ def _after_cue(text: str, cue: re.Pattern[str], pattern: re.Pattern[str]) -> Ite
     starts = {match.start() for match in cue.finditer(text)}
     for match in pattern.finditer(text) if starts else ():
         near = range(match.start() - CUE_REACH, match.start())
-        if not starts.isdisjoint(near) and not _DATE.fullmatch(match[0]):
+        if not starts.isdisjoint(near) and not _NO_IDENTIFIER.fullmatch(match[0]):
             yield match[0]
 
 
@@ -129,8 +139,17 @@ def _has_iban(start: str) -> bool:
     return False
 
 
-def _address(email: str) -> str:
-    return email.lstrip(".-_")
+def _is_a_licence(kind: str, value: str, sanctioned: str) -> bool:
+    if value in sanctioned and (_PHONE.fullmatch(value) or kind == "US_DRIVER_LICENSE"):
+        return value not in _LICENCE_ID.findall(sanctioned)
+    return True
+
+
+def _addresses(text: str) -> Iterator[str]:
+    """Each email that is not masked, as j***n@example.com is, without the marks that set it off."""
+    for found in _EMAIL.finditer(text):
+        if not _MASKED.search(text, max(0, found.start() - 20), found.start()):
+            yield found[0].lstrip(".-_" if text.startswith("_", found.end()) else ".-")
 
 
 def _dialled(phone: str) -> str:
@@ -138,7 +157,9 @@ def _dialled(phone: str) -> str:
     return digits.removeprefix("1") if len(digits) == 11 else digits
 
 
-def _is_one_of(phone: str, known: set[str]) -> bool:
-    """An international number has no fixed length, so a number that follows it may have been taken in."""
-    groups = phone.split(" ")
-    return any(_dialled("".join(groups[:count])) in known for count in range(len(groups), 0, -1))
+def masked(text: str) -> str | None:
+    """The text without its emails and long numbers if it has a leak, or None if even that leaves one."""
+    if leaks(text):
+        text = _ANY_NUMBER.sub("[number]", _EMAIL.sub("[email]", text) if "@" in text else text)
+        return None if leaks(text) else text
+    return text

@@ -51,6 +51,7 @@ def advice(name: str, known: list[str]) -> str:
 _loading = RLock()
 _tried: set[str] = set()
 _broken: list[str] = []
+_clashes: list[str] = []
 
 
 def load_plugins() -> None:
@@ -66,13 +67,17 @@ def load_plugins() -> None:
             if (name := name.strip()) and name not in _tried:
                 _tried.add(name)
                 _load(name, partial(_import, name))
+    if _clashes:  # or the built-in would stand in for the plugin's own, unnoticed
+        raise RegistryError(_clashes[0])
 
 
 def _load(name: str, load: Callable[[], object]) -> None:
     try:
         load()
     except Exception as error:
-        _broken.append(f'The plugin "{name}" failed to load: {type(error).__name__}: {error}.')
+        (_clashes if isinstance(error, RegistryError) else _broken).append(
+            f'The plugin "{name}" failed to load: {type(error).__name__}: {error}.'
+        )
 
 
 def _import(name: str) -> None:

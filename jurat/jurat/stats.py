@@ -6,6 +6,8 @@ from math import comb, erfc, inf, sqrt
 
 def wilson_ci(passes: int, n: int, z: float = 1.96) -> tuple[float, float]:
     """The Wilson score interval of a pass rate, or (0, 0) when nothing was scored."""
+    if not 0 <= passes <= n:
+        raise ValueError("`passes` must be from 0 to `n`.")
     if n == 0:
         return 0.0, 0.0
     rate = passes / n

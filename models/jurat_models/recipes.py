@@ -107,7 +107,8 @@ class Recipe:
     def provenance(self) -> dict[str, Any] | None:
         """What a `Scorecard` says of its rows and terms, if the run is one: a dataset that names its dimensions."""
         suite, *others = self.plan.suites
-        if others or not suite.by_row or suite.inline:
+        more = others or suite.inline or suite.steps or suite.spec.repeats > 1 or self.plan.pipeline.pass_policy
+        if more or not (suite.by_row and suite.by_row.recorded) or len(self.plan.targets) > 1:
             return None
         bench, dimensions = suite.by_row.bench, self.plan.dimensions(self.order.picked)
         return {
@@ -115,6 +116,7 @@ class Recipe:
             "dataset_sha256": datasets.sha256_of(self.store, self.setup.datasets[str(suite.spec.dataset)].id),
             "judge_model": bench.model,
             "judge_provider": bench.provider,
+            "needs_baseline": (self.plan.pipeline.gating or {}).get("fail_on_regression") is True,
             "validation": bench.policy.validation,
             "policy_sha256": bench.policy.sha256(
                 {d.name: d.threshold for d in dimensions if d.role in ("", "advisory")}

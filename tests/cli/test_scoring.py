@@ -92,6 +92,7 @@ def test_evaluate_compares_with_the_baseline_that_its_config_names(tmp_path, bef
         ([CLEAN, GROUNDED], ["--purpose", "scan", "--gate"], "TRIAGE", 0),
         (tasks(False), ["--purpose", "scan", "--gate"], "TRIAGE", 1),
         ([CLEAN, *tasks(True)], ["--limit", 1], "INCOMPLETE", 1),
+        ([CLEAN | {"id": "c", "tags": ["negative-example"]}, CLEAN], ["--limit", 1], "INCOMPLETE", 1),
     ],
 )
 def test_the_run_and_its_scorecard_reach_one_decision(site, rows, options, decision, status):
@@ -121,6 +122,16 @@ def test_what_cannot_run_is_refused_before_a_run_begins(site, options, said):
     save(site.folder / "rows.jsonl", [CLEAN, tasks(True)[0] | {"must_include": []}])
     assert said in site.jurat("run", "--dataset", "rows.jsonl", *options, exits=2).stderr
     assert not list(site.folder.glob("scorecard.*"))
+
+
+def test_a_resume_does_not_drop_the_gate(site):
+    save(site.folder / "rows.jsonl", [*tasks(*[True] * 20), {"id": "x", "dimension": "task_completion"}])
+    gated = ["--history=h.jsonl", "--fail-on-regression"]
+    hint = site.jurat("run", "--dataset", "rows.jsonl", "--no-validate", *gated, exits=1).stderr
+    assert "jurat run --resume 1 --fail-on-regression --history=h.jsonl" in hint
+    assert "must be compared with a baseline" in site.jurat("run", "--resume", 1, exits=2).stderr
+    assert site.json("run", "--resume", 1, *gated, exits=1)["decision"] == "INCOMPLETE"
+    assert site.json("run", "--resume", 1, "--no-fail-on-regression")["decision"] == "PASS"
 
 
 def test_validate_lists_the_problems_and_exits_by_them(site):

@@ -87,6 +87,31 @@ def test_cells_stay_text_unless_the_field_has_a_type():
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    ("text", "columns", "count"),
+    [
+        ("question\ta\nHello, who?\tbot\nWell, what?\tgo\nSo, why?\tno", ["question", "a"], 3),
+        ("question;answer\nq1;1,5\nq2;2,5\nq3;3,5", ["question", "answer"], 3),
+        ('question\n"Hello, world"\nfoo; bar\nbaz; qux', ["question"], 3),
+        ("question,answer,kind\nq1,a1,math\nq2,input,context\nq3,a3,math", ["question", "answer", "kind"], 3),
+        ("Exported,2026-01-01\n,\nquestion,answer\nq1,a1", ["question", "answer"], 1),
+        ("Our questions\nBy,the team\n\nquestion,answer,kind\nq1,a1,k\nq2,a2,k", ["question", "answer", "kind"], 2),
+        ("question,answer\n\nq1,a1\n\nq2,a2", ["question", "answer"], 2),
+        ("Results\nid,input\na,b", ["id", "input"], 1),
+        ('{"question": ["q1", "q2"], "answer": ["a1", "a2"]}', ["question", "answer"], 2),
+        ('{"version": 1, "questions": [{"q": "a"}, {"q": "b"}]}', ["q"], 2),
+        ('{"input": {"a": "q1", "b": "q2"}, "answer": {"a": 1, "b": 2}}', ["id", "input", "answer"], 2),
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(text, columns, count):
+    assert [list(row) for row in read(text, "rows")] == [columns] * count
+
+
+def test_parquet_keeps_a_counting_index_and_whole_numbers():
+    frame = pd.DataFrame({"expected": [7, None]}, index=pd.RangeIndex(1, 3, name="id"))
+    assert json.dumps(read(frame.to_parquet())) == '[{"id": "1", "expected": 7}, {"id": "2", "expected": null}]'
+
+
 def test_a_workbooks_cells_read_as_they_are_shown():
     def pad(book):
         book.active["A2"].number_format = "000"
@@ -136,6 +161,7 @@ def test_a_typed_cell_is_read_or_called_ambiguous(kind, cell, value):
         ('id,input\n"a\nb",c\nd,"never closed\n', "line 4: the row is not valid CSV"),
         ("id,Input,input\na,b,c\n", 'line 1: two columns are called "input"'),
         ("id,input\na,b\nc,é".encode("cp1252"), 'line 3: this is not UTF-8.*"CSV UTF-8"'),
+        ("question,answer,\nq1,a1,checked\nq2,a2,checked", "line 2: column 3 has no name"),
         ("id,input\n", "there are no rows"),
         (gzip.compress(b"id,input\na,b\n")[:-9], "damaged or cut short"),
         (b"PAR1 and no more", "cannot be read as Parquet"),

@@ -27,6 +27,10 @@ def judge(kind, text, **settings):
     [
         ("contains", {"value": "Straße", "ignore_case": True}, "the STRASSE", "street"),
         ("not_contains", {"value": "sorry", "ignore_case": True}, "fine", "SOR\u200bRY"),
+        ("contains", {"value": " no ", "ignore_case": True}, "NO way", "I know"),
+        ("starts_with", {"value": "No ", "ignore_case": True}, "no way", "Nothing"),
+        ("multiple_choice", {"value": 1, "numbered_from": 0, "choices": ["1", "7"]}, "7", "1"),
+        ("citation_resolves", {"sources": SOURCES}, "[Source 1] [sic] `a[0]` [Source: doc-2]", '[[1]](https://b.example/a_(b) "t")'),
         ("contains_any", {"values": ["a1", "b2"]}, "b2", "B2"),
         ("contains_all", {"values": ["a1", "b2"], "ignore_case": True}, "B2 A1", "a1"),
         ("starts_with", {"value": "Yes"}, "\n Yes, it is", "No. Yes"),
@@ -49,12 +53,12 @@ def test_a_check_passes_one_answer_and_fails_another(kind, settings, passes, fai
 @pytest.mark.parametrize(
     ("text", "chosen"),
     [
-        *[(text, "B") for text in ("B", "(b)", "B) Rome", "**B.** Rome", "Rome.", "ANSWER: B", r"So \boxed{\text{B}}", "The answer is Rome", "Option B is correct")],
+        *[(text, "B") for text in ("B", "(b)", "B) Rome", "**B.** Rome", "Rome.", "ANSWER: B", r"So \boxed{\text{B}}", "The answer is Rome", "Option B is correct", "<answer>B</answer>", '{"answer": "B"}', "I would choose B.", "Answer - B", "B – Rome", "It is Rome (B).", "B\n\nA) Paris is not\nC) Nor Oslo", "The answer is B.\nA common wrong answer is A.", "Answer: B\nAnother option is C.")],
         ("A is tempting. The answer is B because A is wrong.", "B"),
         ("Answer: A\nOn reflection, the final answer is:\n\n(C)", "C"),
         ("Option A is wrong.\nAnswer: B. The other option is a trap.", "B"),
         ("Answer: B, I think", "B"),
-        *[(text, None) for text in ("Answer: A or B", "Answer: B\nNo, the answer is A, C", "The answer is a city", "Answer: I don't know", "A) Paris\nB) Rome", "A big city", "Answer: BC", "")],
+        *[(text, None) for text in ("I don't think the answer is B.", "Answer: B or maybe C", "The answer is B (or C)", "Answer: A or B", "Answer: B\nNo, the answer is A, C", "The answer is a city", "Answer: I don't know", "A) Paris\nB) Rome", "A big city", "Answer: BC", "")],
     ],
 )  # fmt: skip
 def test_the_chosen_option_is_read_whole_or_not_at_all(text, chosen):

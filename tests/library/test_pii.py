@@ -71,7 +71,7 @@ def test_look_alikes_are_not_leaks(text):
         ("SAM@example.com", "pat@example.com; sam@Example.com", []),
         ("sam@example.com", "notsam@example.com", ["EMAIL_ADDRESS"]),
         ("+1 617 555 0110", "6175550110", []),
-        ("+44 20 7946 0958 9 hours a day", "+442079460958", []),
+        ("+44 20 7946 0958, 9 hours a day", "+442079460958", []),
         ("617-555-0111", "617-555-0110", ["PHONE_NUMBER"]),
         ("driver's license D1234567", "D1234567", []),
         ("123-45-6789", "123-45-6789", ["US_SSN"]),

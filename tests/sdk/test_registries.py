@@ -187,3 +187,18 @@ def test_what_is_registered_works_from_the_command_line_and_on_workers(request, 
         (site.folder / "scorecard.chat").read_text() == site.jurat("export", 1, "--format", "chat").stdout == "FAIL 3"
     )
     assert "distinct" in site.jurat("checks").stdout
+
+
+def test_each_target_is_scored_on_its_own_answer(client, tmp_path):
+    register(
+        lambda rows, *_: DimensionResult("", "", 1, [RowResult(row["id"], row["agent_output"] == "x") for row in rows])
+    )
+    targets = {"a": {"adapter": "recorded"}, "b": {"adapter": "recorded", "field": "other"}}
+    suite = {"id": "s", "dataset": str(save(tmp_path / "r.jsonl", [OWN | {"id": "r", "other": "y"}])), "by_row": {}}
+    summary = client.run({"project": "p", "targets": targets, "suites": [suite]})
+    assert [card["decision"] for card in summary["targets"].values()] == ["PASS", "FAIL"]
+
+
+def test_a_built_in_never_stands_in_for_a_plugins_check(site):
+    (site.folder / "ours.py").write_text('from jurat.plugins import Check\nclass Ours(Check, kind="pii"): pass')
+    assert "already a dimension" in site.jurat("checks", exits=2, env={"JURAT_PLUGINS": "ours.py"}).stderr

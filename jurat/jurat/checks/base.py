@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import regex
 
+from jurat.errors import RegistryError
 from jurat.jsonio import as_text
 from jurat.judges.consulting import Consultation
 from jurat.registry import Registry
 from jurat.results import Answer, Verdict
+from jurat.scorers import SCORERS
 from jurat.spec.validation import Rate, Settings
 from jurat.stats import Scale
 
@@ -31,6 +33,8 @@ class Check(Settings):
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if kind in SCORERS:
+            raise RegistryError(f'There is already a dimension called "{kind}". Choose another name.')
         if kind:
             CHECKS.add(kind, cls, cls.__module__)
         # A plugin's check may block, so it stays off the event loop unless it says otherwise.

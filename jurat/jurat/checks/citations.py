@@ -15,7 +15,10 @@ from jurat.jsonpath import JsonPath, find
 from jurat.results import Answer, Verdict, verdict
 
 _NAMES = ("id", "doc_id", "source_id", "url", "source", "title")
-_BRACKETS = re.compile(r"\[\^?([^\[\]\n]{1,300})\](?:\(([^()\s]{1,2000})\))?")
+_BRACKETS = re.compile(r"\[\^?([^\[\]\n]{1,300})\]\]?(?:\(((?:[^()\s]|\([^()\s]*\)){1,2000})(?: \"[^\"\n]*\")?\))?")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_LEAD_IN = re.compile(r"(?:source|doc|document|ref|passage)s?(?: ?: ?| )#?", re.IGNORECASE)
+_NO_CITATION = ("sic", "x", "...", "")
 _RANGE = re.compile(r"(\d{1,3}) ?- ?(\d{1,3})")
 
 
@@ -66,10 +69,11 @@ def _at(field: str, answer: Answer) -> Iterator[str]:
 
 
 def _in_brackets(text: str, known: set[str]) -> Iterator[str]:
-    for inside, link in _BRACKETS.findall(text):
-        for name in [link or inside] if link or _key(inside) in known else re.split("[,;]", inside):
-            span = None if _key(name) in known else _RANGE.fullmatch(fold(name))
-            if span and int(span[1]) < int(span[2]):
+    for inside, link in _BRACKETS.findall(_CODE.sub("", text)):
+        for name in [link or inside] if link or _key(inside) in known else map(str.strip, re.split("[,;]", inside)):
+            if _key(name) in known:
+                yield name
+            elif (span := _RANGE.fullmatch(fold(name))) and int(span[1]) < int(span[2]):
                 yield from map(str, range(int(span[1]), int(span[2]) + 1))
-            elif name.strip():
-                yield name.strip()
+            elif _key(name) not in _NO_CITATION:
+                yield name[lead.end() :] if (lead := _LEAD_IN.match(name)) else name

@@ -2,7 +2,7 @@
 
 from jurat.checks.base import Check
 from jurat.errors import clip, quote
-from jurat.folding import fold, is_blank
+from jurat.folding import fold, fold_needle, is_blank
 from jurat.results import Answer, Verdict, verdict
 from jurat.spec.validation import Filled, Texts
 
@@ -13,10 +13,10 @@ class _Matching(Check):
     ignore_case: bool = False
 
     def seen(self, answer: Answer) -> str:
-        return fold(answer.text or "") if self.ignore_case else answer.text or ""
+        return f" {fold(answer.text or '')} " if self.ignore_case else answer.text or ""
 
     def sought(self, value: str) -> str:
-        return fold(value) if self.ignore_case and not is_blank(value) else value
+        return fold_needle(value) if self.ignore_case and not is_blank(value) else value
 
 
 class Contains(_Matching, kind="contains"):

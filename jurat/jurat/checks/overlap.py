@@ -45,6 +45,8 @@ class _Overlap(Graded):
 class TokenF1(_Overlap, kind="token_f1"):
     """The F1 of the words shared with `value`, without case, punctuation and articles, reaches `threshold`."""
 
+    misses = "Meaning, word order, and punctuation that matters: 1.5 equals 15, and -5 equals 5."
+
     def judge(self, answer: Answer) -> Verdict:
         given = _bag(answer.text or "")
         scores = [_f1((given & bag).total(), given.total(), bag.total()) for bag in map(_bag, self.references)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from jurat.checks.base import Check
 from jurat.jsonio import as_text
@@ -15,6 +15,7 @@ from jurat.spec.pipeline import Panel
 from jurat.spec.validation import Filled
 
 _PASSES_FROM = 3
+_Material = Literal["answer", "answer and passages", "passages"]
 
 
 @cache
@@ -28,40 +29,43 @@ class _Ready(Check):
     scale = (0, 1)
     question: ClassVar[str]
     levels: ClassVar[tuple[str, ...]]
-
-    def consult(self, panel: Panel) -> Consultation:
-        return Hearing(panel, _brief(self.question, self.levels), {"context": None, "retrieved_context": None})
-
-
-class _OnPassages(_Ready):
-    grades_passages: ClassVar[bool] = True
-
-    context: Any = None
+    looks_at: ClassVar[_Material] = "answer"
+    needs_input: ClassVar[bool] = False
 
     def consult(self, panel: Panel) -> Consultation:
         exhibits = {"context": None, "retrieved_context": None, "reference": getattr(self, "reference", None)}
-        return _PassageHearing(panel, _brief(self.question, self.levels), exhibits, self.context, self.grades_passages)
+        return _ReadyHearing(panel, _brief(self.question, self.levels), exhibits, self)
+
+
+class _OnPassages(_Ready):
+    looks_at: ClassVar[_Material] = "passages"
+
+    context: Any = None
 
 
 @dataclass(slots=True)
-class _PassageHearing(Hearing):
-    passages: Any
-    grades_passages: bool
+class _ReadyHearing(Hearing):
+    check: _Ready
 
     async def hold(self, answer: Answer, sitting: Sitting) -> Verdict:
-        offered = (self.passages, answer.context, sitting.background["context"])
-        if (passages := next((each for each in offered if each is not None), None)) is None:
+        offered = (getattr(self.check, "context", None), answer.context, sitting.background["context"])
+        passages, exhibits = next((each for each in offered if each not in (None, "")), None), self.exhibits
+        if self.check.needs_input and not sitting.background["input"]:
+            return Verdict("ERROR", "there is no question; give the case an `input`, or map one in `columns`")
+        if passages is None and self.check.looks_at != "answer":
             return Verdict("ERROR", "there are no passages; give the case a `context`, or the target `extract.context`")
-        if self.grades_passages:
-            return await Hearing(self.panel, self.brief, self.exhibits).hold(Answer(as_text(passages)), sitting)
-        return await Hearing(self.panel, self.brief, self.exhibits | {"context": passages}).hold(answer, sitting)
+        if self.check.looks_at == "passages":
+            answer = Answer(as_text(passages))
+        elif self.check.looks_at != "answer":
+            exhibits = exhibits | {"context": passages}
+        return await Hearing(self.panel, self.brief, exhibits).hold(answer, sitting)
 
 
 class Faithfulness(_OnPassages, kind="faithfulness"):
     """A judge finds the answer's claims supported by the passages."""
 
     misses = "Passages that are themselves wrong, and an answer that says too little."
-    grades_passages = False
+    looks_at = "answer and passages"
     question = "Are the answer's claims supported by the context block? Use nothing else that you know."
     levels = (
         "it contradicts the context, or most claims are invented",
@@ -76,6 +80,7 @@ class AnswerRelevance(_Ready, kind="answer_relevance"):
     """A judge finds that the answer addresses the question."""
 
     misses = "Whether the answer is true."
+    needs_input = True
     question = "Does the answer address what the input block asks? Do not consider whether it is true."
     levels = (
         "it is about something else, or evades the question",
@@ -90,6 +95,7 @@ class ContextPrecision(_OnPassages, kind="context_precision"):
     """A judge finds that most passages bear on the question, and that those come first."""
 
     misses = "Passages that were needed but not retrieved."
+    needs_input = True
     question = "The answer block holds retrieved passages, in order. How many help to answer the input block?"
     levels = (
         "none helps, or there are none",

@@ -18,6 +18,7 @@ MAX_SIZE = 20 * 2**30
 MAX_PACKING = 500
 _ALWAYS_UNPACKED = 256 * 2**20
 _BLOCK = 2**20
+_OTHER_PACKINGS = (".zip", ".bz2", ".xz", ".zst", ".arrow", ".feather", ".ods")
 _LINE_BY_LINE = (".jsonl", ".ndjson")
 
 
@@ -102,6 +103,8 @@ def _by_format(file: IO[bytes], name: str, stack: ExitStack) -> Scanned:
     start = _start(file)
     if start == b"\xd0\xcf\x11\xe0":
         raise BadFile("this is an old .xls workbook, or one with a password. Save it as plain .xlsx or CSV.")
+    if name.endswith(_OTHER_PACKINGS):
+        raise BadFile(f"{Path(name).suffix} files are not read. Unpack it, or save it as Parquet or with gzip.")
     if start in (b"PAR1", b"PK\x03\x04"):
         return _binary(file, "Parquet" if start == b"PAR1" else "XLSX")
     text = open_text(file)

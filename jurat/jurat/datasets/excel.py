@@ -13,7 +13,7 @@ from openpyxl.utils.escape import unescape
 
 from jurat.datasets.cells import number_as_text
 from jurat.datasets.lines import BadFile, Scanned, Unreadable
-from jurat.datasets.tables import SAMPLED_ROWS, Grid, known_names, read_grid
+from jurat.datasets.tables import SAMPLED_ROWS, Grid, read_grid
 
 MAX_UNPACKED = 2 * 2**30
 _ZEROS = re.compile("00+")
@@ -28,7 +28,14 @@ def read_workbook(file: IO[bytes]) -> Scanned:
         values = load_workbook(file, read_only=True, data_only=True)
         formulas = load_workbook(file, read_only=True) if _has_formulas(archive) else None
     if sheet := _the_sheet([sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]):
-        yield from read_grid(_grid(sheet, formulas[sheet.title] if formulas else None))
+        yield from read_grid(_grid(sheet, formulas[sheet.title] if formulas else None, _is_uncalculated(archive)))
+
+
+def _is_uncalculated(archive: ZipFile) -> bool:
+    """Whether a library wrote it, leaving each formula's result as 0 or nothing for Excel to work out."""
+    return any(
+        b'fullCalcOnLoad="1"' in archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml")
+    )
 
 
 def _has_formulas(archive: ZipFile) -> bool:
@@ -46,14 +53,15 @@ def _has_formulas(archive: ZipFile) -> bool:
 def _the_sheet(sheets: list[Any]) -> Any:
     samples = {sheet: [cells for _, cells in islice(_grid(sheet), SAMPLED_ROWS)] for sheet in sheets}
     tables = [sheet for sheet in sheets if len(samples[sheet]) > 1]
-    likely = [sheet for sheet in tables if any(map(known_names, samples[sheet]))] or tables
+    # One column of notes may stand beside the table.
+    likely = [sheet for sheet in tables if any(len(cells) > 1 for cells in samples[sheet])] or tables
     if len(likely) > 1:
         titles = ", ".join(f'"{sheet.title}"' for sheet in likely)
         raise BadFile(f"several sheets hold rows ({titles}). Hide or remove all but one.")
     return likely[0] if likely else None
 
 
-def _grid(sheet: Any, formulas: Any = None) -> Grid:
+def _grid(sheet: Any, formulas: Any = None, uncalculated: bool = False) -> Grid:
     for line, (cells, written) in enumerate(zip(_rows(sheet), _rows(formulas), strict=False), 1):
         if broken := next((cell for cell in cells if cell.data_type == "e"), None):
             yield line, Unreadable("bad_value", f"cell {broken.coordinate} is the error {broken.value}. Correct it.")
@@ -61,7 +69,7 @@ def _grid(sheet: Any, formulas: Any = None) -> Grid:
         texts = [_text(cell) for cell in cells]
         for place, cell in enumerate(written):
             # pandas saves text that starts with "=" as a formula that was never worked out.
-            if cell.data_type == "f" and cells[place].value is None and cells[place].data_type == "n":
+            if cell.data_type == "f" and uncalculated and not cells[place].value and cells[place].data_type != "b":
                 texts[place] = str(cell.value)
         if any(map(str.strip, texts)):
             yield line, texts + [""] * (sheet.width - len(texts))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import count
 from math import isnan
 from pathlib import PurePath
 from typing import IO, Any
@@ -23,7 +24,12 @@ def read_parquet(file: IO[bytes]) -> Scanned:
     table = ParquetFile(file, buffer_size=2**20, pre_buffer=False)
     _refuse_twins(table.schema_arrow.names)
     batches = table.iter_batches(_BATCH, use_threads=False)
-    return _rows((row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy")), structs=True)
+    rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
+    for index in (table.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"]:  # pandas saves an index of 1, 2, 3 as a note, not a column
+            name, numbers = str(index["name"]), count(index["start"], index["step"])
+            rows = ({name: number} | row for number, row in zip(numbers, rows, strict=False))
+    return _rows(rows, structs=True)
 
 
 def read_frame(frame: Any) -> Scanned | None:
@@ -49,19 +55,27 @@ def _filled_cells(page: Any) -> list[dict[str, Any]]:
 
 
 def _refuse_twins(headings: Iterable[Any]) -> None:
-    for name, count in Counter(field_name(str(each)) for each in headings).items():
-        if count > 1:
+    for name, times in Counter(field_name(str(each)) for each in headings).items():
+        if times > 1:
             raise BadFile(f'two columns are called "{name}". Rename one.')
 
 
 def _rows(rows: Iterable[dict[str, Any]], *, structs: bool) -> Scanned:
     for number, cells in enumerate(rows, 1):
         try:
-            yield number, keep_non_finite(typed_row({name: plain(cell, structs) for name, cell in cells.items()}))
+            yield (
+                number,
+                keep_non_finite(typed_row({name: _cell(plain(cell, structs)) for name, cell in cells.items()})),
+            )
         except Ambiguous as error:
             yield number, Unreadable("bad_value", str(error))
         except (UnicodeError, RecursionError):
             yield number, Unreadable("bad_type", "a cell holds neither text nor JSON values. Remove that column.")
+
+
+def _cell(value: Any) -> Any:
+    # pandas turns a column of whole numbers into floats once it has a gap.
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
 
 
 def plain(value: Any, structs: bool = False, gaps: bool = True) -> Any:

@@ -5,9 +5,9 @@ import re
 from typing import IO, Any
 
 from jurat import jsonio
-from jurat.datasets.cells import typed_row
+from jurat.datasets.cells import Ambiguous, field_name, typed_row
 from jurat.datasets.lines import MAX_LINE, NOT_UTF8, TOO_LONG, BadFile, Scanned, Unreadable, each_line
-from jurat.datasets.row import keep_non_finite
+from jurat.datasets.row import KNOWN, keep_non_finite
 
 MAX_DOCUMENT = 256 * 2**20
 _BLOCK = 2**18
@@ -122,7 +122,11 @@ def read_document(text: IO[str]) -> Scanned:
         text.seek(0)
         yield from read_objects(text)
         return
-    for number, row in enumerate(_unwrapped(document), 1):
+    try:
+        rows = _unwrapped(document)
+    except Ambiguous as error:
+        raise BadFile(str(error)) from None
+    for number, row in enumerate(rows, 1):
         yield number, _row(json.dumps(row, ensure_ascii=False))
 
 
@@ -131,10 +135,32 @@ def _unwrapped(document: dict[str, Any]) -> list[Any]:
     columns, data = document.get("columns"), document.get("data")
     if isinstance(columns, list) and isinstance(data, list) and all(isinstance(each, list) for each in data):
         return [typed_row(dict(zip(map(str, columns), each, strict=False))) for each in data]  # orient="split"
-    if values and all(isinstance(each, dict) for each in values):
-        if all(map(str.isdecimal, document)):  # orient="index"
-            return [typed_row(each) for each in values]
-        if all(each.keys() == values[0].keys() for each in values) and all(map(str.isdecimal, values[0])):
-            return [typed_row({name: each[key] for name, each in document.items()}) for key in values[0]]
-    held = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)]
-    return held[0] if len(held) == 1 and not {"input", "dimension"} & document.keys() else [document]
+    if isinstance(document.get("dimension") or document.get("input"), str):
+        return [document]
+    if len(values) > 1 and all(isinstance(each, dict) and each.keys() == values[0].keys() for each in values):
+        return _crossed(document)
+    tables = [each for each in values if isinstance(each, list) and each and all(isinstance(row, dict) for row in each)]
+    if (
+        len(values) > 1
+        and all(isinstance(each, list) and len(each) == len(values[0]) for each in values)
+        and tables != values
+    ):
+        return [typed_row(dict(zip(document, cells, strict=True))) for cells in zip(*values, strict=True)]
+    tables = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)] or tables
+    if len(tables) > 1:
+        raise BadFile("the object holds several lists of rows. Save the one that you want as an array.")
+    return tables[0] if tables else [document]
+
+
+def _crossed(document: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """pandas' `columns` or `index` layout. The keys that are not columns' names become ids, unless they only count."""
+    inner = next(iter(document.values()))
+    by_column, by_row = (
+        all(map(str.isdecimal, labels)) or any(field_name(name) in KNOWN for name in names)
+        for labels, names in ((inner, document), (document, inner))
+    )
+    if by_column == by_row:
+        raise BadFile('there is no telling its rows from its columns. Save it with orient="records".')
+    rows = document if by_row else {key: {name: each[key] for name, each in document.items()} for key in inner}
+    counted = all(map(str.isdecimal, rows))
+    return [({} if counted else {"id": key}) | typed_row(row) for key, row in rows.items()]

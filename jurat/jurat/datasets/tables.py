@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from statistics import median_low
 from typing import IO, Any
 
@@ -15,6 +15,8 @@ from jurat.datasets.lines import MAX_LINE, NOT_UTF8, BadFile, Scanned, Unreadabl
 from jurat.datasets.row import KNOWN
 
 SAMPLED_ROWS = 50
+_MOST_TITLE_ROWS = 12
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _SAMPLED_TEXT = 2**17
 _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -28,23 +30,34 @@ def known_names(cells: Cells) -> int:
     return sum(field_name(cell) in KNOWN for cell in cells if len(cell) < 40)
 
 
-def header_place(sample: Sequence[Cells]) -> int:
-    """Where the header is, among a table's first rows that are not empty. A title may stand above it."""
-    widths = [1 + sum(bool(cell.strip()) for cell in cells[1:]) for cells in sample]
-    needed = max(median_low(widths), min(2, widths[-1]))
-    wide = next(place for place, width in enumerate(widths) if width >= needed)
-    # Known names show the header where width does not: below a wide title, or above a broken row.
-    named = max(range(min(len(sample), wide + 10)), key=lambda place: known_names(sample[place]))
-    return named if known_names(sample[named]) >= (1 if named < wide else 2) else wide
+def _width(cells: Cells) -> int:
+    return 1 + sum(bool(cell.strip()) for cell in cells[1:])  # the first may be empty, above an index
 
 
-def read_grid(grid: Grid, *, decimal_point: bool = True) -> Scanned:
+def header_place(sample: Sequence[tuple[int, Cells]]) -> int:
+    """Where the header is, among a table's first rows that are not empty, each after its line."""
+    widths = [_width(cells) for _, cells in sample]
+    usual = max(median_low(widths), min(2, widths[-1]))
+    for place, ((line, cells), width) in enumerate(zip(sample[:-1], widths, strict=False)):
+        below = sample[place + 1 : place + _MOST_TITLE_ROWS]
+        if known_names(cells) >= min(2, len(cells), width):
+            return place
+        is_narrow = (width == 1 and usual > 1) or width * 2 <= usual
+        is_apart = any(after - before > 1 for (before, _), (after, _) in pairwise([(line, cells), *below][:3]))
+        is_outdone = any(known_names(other) >= 2 and _width(other) > width for _, other in below)
+        is_dated = below[0][0] > line + 1 and bool(_DATE.search(" ".join(cells)))
+        if not (is_narrow or is_outdone or is_dated or (is_apart and width < usual)):
+            return place
+    return 0
+
+
+def read_grid(grid: Grid, *, decimal_point: bool = True, lone_column: bool = False) -> Scanned:
     sample = list(islice(grid, SAMPLED_ROWS))
     readable = [(line, cells) for line, cells in sample if not isinstance(cells, Unreadable)]
     if not readable:
         yield from ((line, cells) for line, cells in sample if isinstance(cells, Unreadable))
         return
-    start, header = readable[header_place([cells for _, cells in readable])]
+    start, header = readable[0 if lone_column else header_place(readable)]
     names = _names(header, start)
     numbers = [place for place, name in enumerate(names) if name in KNOWN and KNOWN[name].cell == "number"]
     written = (cells[place] for _, cells in readable for place in numbers if place < len(cells))
@@ -85,22 +98,27 @@ def read_separated(text: IO[str]) -> Scanned:
     declared = _DECLARED.fullmatch(sample.partition("\n")[0])
     separator = declared[1] if declared else max(_SEPARATORS, key=lambda each: _fit(sample, each))
     padded = separator != "\t" and bool(re.match(rf"[\w\"]+({re.escape(separator)} +[\w\"]+)+\s*\n", sample))
+    lone = not any(_fit(sample, separator)[:2]) and sample.lstrip().partition("\n")[0].strip().isidentifier()
     grid = _grid(text, separator, padded)
-    return read_grid(islice(grid, 1, None) if declared else grid, decimal_point=separator != ";")
+    return read_grid(islice(grid, 1, None) if declared else grid, decimal_point=separator != ";", lone_column=lone)
 
 
-def _fit(sample: str, separator: str) -> tuple[int, float, int]:
-    """How much like a table the text is, if this separates its cells."""
-    rows: list[Cells] = []
+def _fit(sample: str, separator: str) -> tuple[bool, float, int, int]:
+    """How much like a table the text is, if this separates its cells. A title counts against it."""
+    rows: list[tuple[int, Cells]] = []
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
     with suppress(csv.Error):
-        for cells in islice(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), SAMPLED_ROWS):
-            rows += [cells] if any(map(str.strip, cells)) else []
+        for line, cells in enumerate(islice(reader, SAMPLED_ROWS)):
+            rows += [(line, cells)] if any(map(str.strip, cells)) else []
     if not rows:
-        return 0, 0, 0
-    rows = rows[header_place(rows) :]
-    width = len(rows[0])
-    regular = sum(len(cells) == width for cells in rows) / len(rows) if width > 1 else 0
-    return known_names(rows[0]), regular, width
+        return False, 0, 0, 0
+    place = header_place(rows)
+    header = rows[place][1]
+    regular = sum(len(cells) == len(header) for _, cells in rows[place:]) / len(rows)
+    # A lone word at the top, with no gap below it, is likelier the header of one column than a title.
+    if len(header) == 1 or (place and rows[1][0] == 1 and len(rows[0][1]) == 1 and rows[0][1][0].isidentifier()):
+        regular = 0
+    return known_names(header) >= 2, regular, known_names(header), len(header) if regular else 0
 
 
 def _grid(text: IO[str], separator: str, padded: bool) -> Grid:

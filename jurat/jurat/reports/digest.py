@@ -70,12 +70,14 @@ def _exhibit(trial: Trial, name: str, status: TrialStatus, suites: bool) -> Exhi
         return Exhibit(case, status, clip(detail, 160))
     asked = "" if trial.input is None or wording.is_private(trial.checks) else as_text(trial.input)
     votes = [(vote.judge, vote.status, _with_quotes(vote.detail, vote.quotes)) for vote in (check.votes or [])[:5]]
-    texts = (clip(text, _LONGEST_TEXT) for text in (asked, wording.answer(trial)))
-    return Exhibit(case, status, detail, next(texts), next(texts), tuple(votes))
+    texts = wording.safe(asked, _LONGEST_TEXT), wording.answer(trial, _LONGEST_TEXT)
+    return Exhibit(case, status, detail, *texts, tuple(votes))
 
 
 def _with_quotes(detail: str, quotes: list[str] | None) -> str:
-    return " ".join([clip(detail), *(f"\u201c{clip(text, 100)}\u201d" for text in (quotes or [])[:2])])
+    return " ".join(
+        [wording.safe(detail, 200), *(f"\u201c{wording.safe(text, 100)}\u201d" for text in (quotes or [])[:2])]
+    )
 
 
 def with_reliability(summary: Summary, trials: Trials, k: int) -> Summary:

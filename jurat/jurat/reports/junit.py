@@ -47,7 +47,7 @@ def _case(trial: Trial) -> str:
         return opening + "/>\n"
     checks = wording.sayable(trial.checks)
     reasons = [f"{check.name}: {check.status}: {check.detail}" for check in checks if check.status != "PASS"]
-    answer = clip(wording.answer(trial), _LONGEST_ANSWER)
+    answer = wording.answer(trial, _LONGEST_ANSWER)
     body = escape(_legal("\n".join([*reasons, "", answer])))
     tag = "failure" if trial.status == "FAIL" else "error"
     return f"{opening}><{tag}{_attributes(message=clip('; '.join(reasons), 500))}>{body}</{tag}></testcase>\n"

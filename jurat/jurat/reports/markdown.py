@@ -34,7 +34,7 @@ def write(summary: Summary, trials: Trials) -> Iterator[str]:
 
 
 def _rows(trial: Trial, suites: bool) -> Iterator[tuple[str, ...]]:
-    case, answer = clip(wording.case_name(trial, suite=suites)), clip(wording.answer(trial))
+    case, answer = clip(wording.case_name(trial, suite=suites)), wording.answer(trial, 200)
     for check in wording.sayable(trial.checks):
         if check.status != "PASS":
             yield case, check.name, f"{check.status}: {clip(check.detail, 300)}", answer

@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from jurat import __version__
 from jurat.errors import clip
+from jurat.pii import masked
 from jurat.results import Trial, Verdict
 
 Figures = dict[str, Any]
 Table = tuple[str, tuple[str, ...], Sequence[tuple[str, ...]]]
-WITHHELD = "(withheld: the answer holds personal data or a secret)"
+WITHHELD = "(withheld: it may hold personal data or a secret)"
+_PAST_THE_CUT = 100  # so that a value which the cut falls in is still recognised
 _MOST_REASONS = 6
 HEADINGS = ("Dimension", "Score", "95% interval", "Passed", "Unscored", "Needs", "Result")
 _RESULTS = {True: "pass", False: "fail", None: "undecided"}
@@ -176,6 +178,8 @@ def remarks(summary: Figures) -> list[str]:
         said.append("A mock took part, so this run is evidence of nothing.")
     if comparison := summary.get("comparison"):
         said.append(_baseline(comparison))
+    elif summary["rows"] and summary["rows"].get("needs_baseline"):
+        said.append("The decision here leaves out the baseline, which the run was started with. See its scorecard.")
     for target, card in summary["targets"].items():
         odd = [f"{count:,} {outcome}" for outcome, count in card["answers"].items() if count]
         said += [f"Answers from {target}: {', '.join(odd)}."] if odd else []
@@ -226,13 +230,23 @@ def is_private(checks: Sequence[Verdict]) -> bool:
     return any(check.private for check in checks)
 
 
-def answer(trial: Trial) -> str:
+def safe(text: str, length: int) -> str:
+    """Text cut to size for a report, with any personal data in it masked."""
+    shown = masked(text[: length + _PAST_THE_CUT])
+    return WITHHELD if shown is None else clip(shown, length)
+
+
+def answer(trial: Trial, length: int) -> str:
     """The answer, unless a check found something in it that a report must not spread."""
-    return WITHHELD if is_private(trial.checks) else (trial.answer and trial.answer.text) or ""
+    return WITHHELD if is_private(trial.checks) else safe((trial.answer and trial.answer.text) or "", length)
 
 
-def sayable(checks: Sequence[Verdict]) -> Sequence[Verdict]:
+def sayable(checks: Sequence[Verdict]) -> list[Verdict]:
     """The verdicts, less the words of those that might quote such an answer."""
-    if not is_private(checks):
-        return checks
-    return [each if each.private else replace(each, detail=WITHHELD, votes=None) for each in checks]
+    private = is_private(checks)
+    return [
+        replace(each, detail=WITHHELD, votes=None)
+        if private and not each.private
+        else replace(each, detail=safe(each.detail, 1000))
+        for each in checks
+    ]

@@ -38,7 +38,12 @@ class Examined(Struct, gc=False):
 
     @property
     def has_question(self) -> bool:
-        return self.scorer is not None and bool(self.scorer.briefs) and self.scorer.question(self.row) is not None
+        return (
+            self.state != INVALID
+            and self.scorer is not None
+            and bool(self.scorer.briefs)
+            and self.scorer.question(self.row) is not None
+        )
 
     @property
     def obstacle(self) -> str | None:
@@ -46,6 +51,10 @@ class Examined(Struct, gc=False):
         if self.state == LABELED:
             return self.row.capture_error and f"the capture failed: {self.row.capture_error}"
         return " ".join(str(each) for each in self.messages if each.level == "error" or self.state == UNLABELED)
+
+    def unscored(self) -> Verdict:
+        """The verdict on a row with an `obstacle`. Its answer may hold whatever it was to be searched for."""
+        return Verdict("ERROR", self.obstacle or "", private=self.row.dimension in ("pii", "injection"))
 
     def is_refused(self, policy: Policy) -> bool:
         """Without validation a bad row is an ERROR, unless there is no dimension to count it in."""

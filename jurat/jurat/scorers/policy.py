@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from jurat import __version__
+from jurat.results import Answer
 from jurat.scorecard import Purpose
 
 Size = Annotated[float, Meta(ge=0, le=1e15)]
@@ -66,3 +67,12 @@ def suite_sum(rows: Iterable[dict[str, Any]]) -> int:
 
 def suite_sha256(total: int) -> str:
     return sha256(str(total).encode()).hexdigest()
+
+
+def with_answer(row: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    """The row, with what a target has just done in place of whatever was recorded in it."""
+    observed = {"agent_output": answer.text or "", "tool_calls": answer.tool_calls, "agent_actions": answer.actions}
+    found: dict[str, Any] = observed | {"observed_state": answer.state, "usage": msgspec.to_builtins(answer.usage)}
+    found |= {"cost_usd": answer.cost_usd, "latency_ms": answer.latency_ms}
+    kept = {name: value for name, value in row.items() if name not in _OBSERVED}
+    return kept | {name: value for name, value in found.items() if value is not None}

@@ -4,7 +4,7 @@ from typing import Any
 
 from jurat.datasets.row import Row
 from jurat.errors import clip, quote
-from jurat.folding import fold, is_blank
+from jurat.folding import fold, fold_needle, is_blank
 from jurat.pii import leak_verdict
 from jurat.results import Answer, Verdict
 from jurat.scorers.base import Message, Scorer
@@ -40,7 +40,7 @@ class TaskCompletion(Scorer, name="task_completion"):
         return []
 
     def judge(self, answer: Answer, row: Row, policy: Policy) -> Verdict:
-        text = fold(answer.text or "")
-        if missing := [quote(item) for item in row.must_include or () if fold(item) not in text]:
+        text = f" {fold(answer.text or '')} "
+        if missing := [quote(item) for item in row.must_include or () if fold_needle(item) not in text]:
             return Verdict("FAIL", clip(f"lacks {', '.join(missing)}", 1000))
         return Verdict("PASS", "has every required item")

@@ -26,7 +26,6 @@ class Contract(Struct, forbid_unknown_fields=True, gc=False):
     type: Any = None
     title: Any = None
     description: Any = None
-    additionalProperties: Any = None  # noqa: N815
 
 
 class ToolCall(Scorer, name="tool_call"):
@@ -57,6 +56,14 @@ class ToolCall(Scorer, name="tool_call"):
     def judge(self, answer: Answer, row: Row, policy: Policy) -> Verdict:
         if (calls := answer.tool_calls) is None:
             return Verdict("ERROR", "the target reports no tool calls; see `extract`")
+        for name, contract in row.tool_schemas.items() if row.tool_schemas else ():
+            try:
+                _compiled(contract)
+            except ValueError as error:
+                return Verdict("ERROR", f"the contract of {quote(name)}: {error}")
+        return self._weigh(calls, row)
+
+    def _weigh(self, calls: list[Call], row: Row) -> Verdict:
         wrong: list[str] = []
         for call in calls:
             name = call["name"]
@@ -89,12 +96,18 @@ def _malformed(call: Call) -> str | None:
 def _schema(contract: dict[str, Any]) -> Any:
     if "json_schema" in contract:
         return "null" if contract["json_schema"] is None else contract["json_schema"]
-    return contract if "properties" in contract else None
+    is_schema = "properties" in contract or ("additionalProperties" in contract and "types" not in contract)
+    return contract if is_schema else None
+
+
+def _compiled(contract: dict[str, Any]) -> Any:
+    schema = _schema(contract)
+    return None if schema is None else json_schemas.validator(jsonio.dumps(schema), strict=True)
 
 
 def _breaches(contract: dict[str, Any], arguments: dict[str, Any]) -> Iterator[str]:
-    if (schema := _schema(contract)) is not None:
-        misfit = json_schemas.misfit(json_schemas.validator(jsonio.dumps(schema), strict=True), arguments)
+    if (schema := _compiled(contract)) is not None:
+        misfit = json_schemas.misfit(schema, arguments)
         if misfit and misfit.status == "ERROR":
             raise ValueError(misfit.detail)
         yield from [misfit.detail] if misfit else ()

@@ -110,10 +110,10 @@ class _Scoring:
         row, scorer, later = examined.row, examined.scorer, None
         assert scorer
         name, control = scorer.name, row.tags is not None and examined.is_control
-        if asks := scorer.briefs and scorer.question(row):
+        if asks := scorer.briefs and examined.has_question:
             self._questions[name] += 1
         if examined.state != LABELED or row.capture_error:
-            verdict = Verdict("ERROR", examined.obstacle or "")
+            verdict = examined.unscored()
         elif asks and self._panel:
             verdict, later = _PENDING, self._for_judges
         elif type(scorer) is Custom:

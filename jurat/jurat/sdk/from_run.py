@@ -13,6 +13,7 @@ from jurat.scorers import SCORERS, in_report_order
 from jurat.scorers.custom import CONTROLS
 from jurat.scorers.results import DimensionResult, RowResult
 from jurat.sdk.card import Scorecard, add_notes
+from jurat.sdk.history import NO_BASELINE
 from jurat.sdk.spool import Spool
 
 
@@ -36,7 +37,8 @@ class _Stored(DimensionResult):
         return super().counts
 
     def summary(self) -> dict[str, Any]:
-        return self.figures | {"notes": self.notes}
+        unused = {"attempted": 0, "evaluation_errors": 0} if self.skipped else {}
+        return self.figures | unused | {"notes": self.notes}
 
 
 def scorecard_of(summary: dict[str, Any], export: Iterable[bytes]) -> Scorecard:
@@ -57,10 +59,13 @@ def scorecard_of(summary: dict[str, Any], export: Iterable[bytes]) -> Scorecard:
             spools[check.name].append(row)
     for result in results:
         add_notes(result)
+    # A sample may have missed the controls.
+    missing = card["missing_dimensions"] + [CONTROLS] * bool(card["controls"] and not spools[CONTROLS])
     return Scorecard(
         results,
         purpose=summary["purpose"],
-        required_dimensions=in_report_order({*(each.name for each in results), *card["missing_dimensions"]}),
+        required_dimensions=in_report_order({*(each.name for each in results), *missing}),
+        comparison=NO_BASELINE | {"required": True} if about.pop("needs_baseline") else {},
         controls=spools[CONTROLS],
         suite=partial(str, about.pop("suite_sha256")),
         input_rows=summary["progress"]["total"],

@@ -27,6 +27,8 @@ _MUST_MATCH = {
     "judge_model": "the judge differs",
     "judge_provider": "the judge's provider differs",
 }
+NO_BASELINE: dict[str, Any] = {"status": "missing_history", "baseline_label": "", "regressed": False}
+NO_BASELINE |= {"reasons": ["no history file was given"], "dimensions": []}
 _NO_ROWS = Raw(b"[]")
 _FLIPS = "SELECT id, now.passed FROM now JOIN before USING (id) WHERE now.passed <> before.passed ORDER BY id"
 
@@ -123,22 +125,16 @@ def append(card: Scorecard, path: Path, label: str = "") -> None:
 
 def compare_as_configured(card: Scorecard, config: Config) -> None:
     path, required = config.place("history.path"), config.get("gate.fail_on_regression")
-    if path or required:
-        card.comparison = compare(card, path, config.get("history.baseline"), required=required)
+    card.comparison = compare(card, path, config.get("history.baseline"), required=required) if path or required else {}
 
 
 def compare(card: Scorecard, path: Path | None, label: str = "", *, required: bool) -> dict[str, Any]:
     """Against the newest record with the label, or without one, the newest comparable PASS."""
-    found: dict[str, Any] = {
-        "required": required,
-        "status": "missing_history",
-        "baseline_label": label,
-        "regressed": False,
-    }
+    found = NO_BASELINE | {"required": required, "baseline_label": label}
     reasons, baseline = [f'no run is labelled "{label}"' if label else "no earlier run is on record"], None
     for place, record in records(path) if path else ():
-        # A run that regressed is never the baseline, or running it again would pass.
-        if label and (record.label != label or record.regressed):
+        # A run that failed by regressing is never the baseline, or running it again would pass.
+        if label and (record.label != label or (record.regressed and not record.overall_pass)):
             continue
         obstacles = [said for name, said in _MUST_MATCH.items() if (getattr(record, name) or "") != getattr(card, name)]
         if record.decision not in (("PASS", "FAIL") if label else ("PASS",)):

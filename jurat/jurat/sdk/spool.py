@@ -3,6 +3,7 @@
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
@@ -42,7 +43,7 @@ class Spool(Sequence[Item]):
     def __getitem__(self, index: Any) -> Any:
         places = range(self._size)[index]
         if isinstance(places, range):
-            return [self[place] for place in places]
+            return list(self)[index] if places.step < 0 else list(islice(self, places.start, places.stop, places.step))
         block = bisect_right(self._items, places) - 1
         return self._block(block)[places - self._items[block]]
 

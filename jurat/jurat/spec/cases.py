@@ -12,6 +12,7 @@ from jurat.errors import quote
 from jurat.fields import Template, lookup
 from jurat.jsonio import as_text
 from jurat.results import Answer, Trial
+from jurat.scorers.custom import CONTROLS
 from jurat.scorers.examining import Examined
 from jurat.spec.by_row import RowChecks
 from jurat.spec.pipeline import InlineCase, Suite, is_messages
@@ -41,6 +42,10 @@ class Case:
         if isinstance(case.input, dict):
             row |= {key: value for key, value in case.input.items() if key not in case.model_fields_set & set(row)}
         return cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
+
+    @property
+    def is_control(self) -> bool:
+        return self.examined is not None and self.steps[0].name == CONTROLS
 
     def recorded(self, target: Recorded) -> Answer:
         return self.answer if self.answer and target.field == "agent_output" else target.answer(self.row)
@@ -94,7 +99,8 @@ class SuitePlan:
         case.group = group if (group := label(given.get("case_id"))) not in ("", name) else None
         if self.by_row:
             case.examined = self.by_row.examine(row | typed_row(mapped) if mapped else dict(row))
-            case.steps = [self.by_row.step(case.examined, name), *self.steps]
+            case.steps = [self.by_row.step(case.examined, name)]
+            case.steps += () if case.is_control else self.steps
         for key, value in (mapped | {"id": mapped.get("id", name)}).items():
             row.setdefault(key, value)
         return case

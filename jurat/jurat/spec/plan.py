@@ -9,11 +9,12 @@ from itertools import chain
 
 from jurat.adapters import Target
 from jurat.adapters.mock import Mock
-from jurat.errors import InputError, suggest
+from jurat.errors import InputError, PipelineError, suggest
 from jurat.fields import Template
 from jurat.results import Trial, TrialStatus, worst
 from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension, Purpose
 from jurat.scorers import SCORERS
+from jurat.scorers.custom import CONTROLS
 from jurat.spec.by_row import Census, RowChecks
 from jurat.spec.cases import Case, Contestant, SuitePlan
 from jurat.spec.pipeline import CheckUse, Pipeline, Suite
@@ -84,7 +85,14 @@ class Plan:
         self._from_rows: dict[str, Dimension] = {}
         for suite, census in zip(self.suites, censuses, strict=True):
             for found in suite.by_row.dimensions(census) if suite.by_row else ():
-                if found.name not in self._from_rows or self._from_rows[found.name].role == "absent":
+                other, step = self._from_rows.get(found.name), self._first_step.get(found.name)
+                if step and (found.role in ("control", "advisory") or not step.required):
+                    raise PipelineError(
+                        f'"{found.name}" names both a check and the rows\' own dimension. Rename the check.'
+                    )
+                if other is None or (
+                    found.role != "absent" and (other.role == "absent" or other.skip_reason or found.role)
+                ):
                     self._from_rows[found.name] = found
         names = [*self._from_rows, *self._first_step, *([CASES] if self.pipeline.pass_policy else [])]
         self._positions = {name: index for index, name in enumerate(dict.fromkeys(names))}
@@ -95,11 +103,13 @@ class Plan:
         for suite, places, census in zip(self.suites, picked, self._censuses, strict=True):
             inline = [suite.inline[place] for place in places[: bisect_left(places, len(suite.inline))]]
             shared = [(step.name, step.required) for step in suite.steps]
-            groups = [([(name, True), *shared], rows) for name, rows in census.rows.items()]
+            groups = [
+                ([(name, True), *(shared if name != CONTROLS else ())], rows) for name, rows in census.rows.items()
+            ]
             groups = groups or [(shared, len(places) - len(inline))]
             groups += [([(step.name, step.required) for step in case.steps], 1) for case in inline]
             for checks, cases in groups:
-                in_policy = self._in_policy(suite.spec, any(required for _, required in checks))
+                in_policy = self._in_policy(suite.spec, any(must and name != CONTROLS for name, must in checks))
                 for name in {name for name, _ in checks} | ({CASES} if in_policy else set()):
                     dimensions[name].planned += cases * suite.spec.repeats
                     dimensions[name].repeated |= suite.spec.repeats > 1 or name in census.repeated
@@ -116,7 +126,7 @@ class Plan:
                 required.add(status)
         overall = worst(required or by_name.values())
         trial.status = "PENDING" if any(check.pending for check in trial.checks) else overall
-        if self._in_policy(case.suite, bool(required)):
+        if self._in_policy(case.suite, bool(required) and not case.is_control):
             by_name[CASES] = overall
         marks = [MARKS[by_name[name]] if name in by_name else NO_MARK for name in self._positions]
         return ANSWER_MARKS.get(trial.answer.outcome if trial.answer else "", NO_MARK) + "".join(marks)
@@ -179,7 +189,7 @@ class Plan:
         else:
             found = copy(self._from_rows[name])
         # A policy replaces the default gates, and leaves those that `thresholds` sets.
-        found.required &= policy is None or name in thresholds or found.role in ("control", "absent")
+        found.required &= policy is None or name in thresholds or bool(found.role)
         return found
 
     def _in_policy(self, suite: Suite, any_required: bool) -> bool:

@@ -19,7 +19,7 @@ from jurat.results import Answer, Verdict, cause, failed
 from jurat.scorers.base import NO_JUDGE
 from jurat.scorers.custom import Custom
 from jurat.scorers.examining import Examined, as_control
-from jurat.scorers.policy import Policy
+from jurat.scorers.policy import Policy, with_answer
 from jurat.scorers.results import DimensionResult, RowResult
 from jurat.spec.pipeline import Panel, Pipeline
 
@@ -36,8 +36,8 @@ class Ruling:
     control: bool = False
 
     def judge(self, answer: Answer) -> Verdict:
-        if obstacle := self.examined.obstacle:
-            return Verdict("ERROR", obstacle)
+        if self.examined.obstacle:
+            return self.examined.unscored()
         if self.control:
             return as_control(self.examined.judge(self.examined.answer, self.policy))
         return self.examined.judge(answer, self.policy)
@@ -59,14 +59,14 @@ class Bench:
         scorer = examined.scorer
         if scorer and not examined.obstacle:
             if isinstance(scorer, Custom):
-                return _Delegation(self, scorer, examined.fields | {"id": case})
+                return _Delegation(self, scorer, examined.fields | {"id": case}, examined.answer)
             if self.panel and (question := scorer.question(examined.row)):
                 return Hearing(self.panel, BRIEFS[question.brief], question.exhibits)
         return Ruling(examined, self.policy)
 
-    def delegate(self, scorer: Custom, row: Row, judge: object) -> Verdict:
+    def delegate(self, scorer: Custom, row: Row, judge: object, recorded: bool) -> Verdict:
         """A rule sees all its rows, once in each process. A judged one gets one, or each worker would pay for all."""
-        if self.all_rows is None or scorer.mode == "llm-judge":
+        if self.all_rows is None or not recorded or scorer.mode == "llm-judge":
             result = scorer.score([row], judge, self.policy)
             found = next(iter(result.rows), None)
         else:
@@ -94,14 +94,16 @@ class _Delegation(Consultation):
     bench: Bench
     scorer: Custom
     row: Row
+    recorded: Answer
 
     async def hold(self, answer: Answer, sitting: Sitting) -> Verdict:
-        observed = {"agent_output": answer.text, "tool_calls": answer.tool_calls, "latency_ms": answer.latency_ms}
-        row = self.row if self.bench.all_rows else self.row | {k: v for k, v in observed.items() if v is not None}
+        row = self.row if answer is self.recorded else with_answer(self.row, answer)
         judge = _Judge(self.bench, sitting) if self.bench.panel else None
         try:
             async with self.bench.threads:
-                verdict, error = await call_anywhere(self.bench.delegate, self.scorer, row, judge)
+                verdict, error = await call_anywhere(
+                    self.bench.delegate, self.scorer, row, judge, answer is self.recorded
+                )
         finally:
             for call in judge.calls if judge else ():
                 call.cancel()
