@@ -2,6 +2,7 @@
 
 import argparse
 import fcntl
+import json
 import os
 import socket
 import struct
@@ -14,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from jurat.spec import yamlfile
 from tests.support import services
 from tests.support.processes import ROOT, BenchEndpoint, Site
 
@@ -71,13 +73,19 @@ def check_calls(endpoint, rows):
     assert sorted(calls.values()) == [rows] * 4, f"expected {rows} calls to each of four models: {calls}"
 
 
-def time_jurat(endpoint, rows, *, distributed):
+def time_jurat(endpoint, rows, *, distributed, check=None):
     with ExitStack() as stack:
         site = stack.enter_context(Site(stack.enter_context(tempfile.TemporaryDirectory())))
         endpoint.write_workload(site.folder, rows)
+        if check:
+            pipeline = yamlfile.parse((site.folder / "jurat.yaml").read_text(), "panel").value
+            pipeline["suites"][0]["checks"].append({"uses": str(check)})
+            (site.folder / "jurat.yaml").write_text(json.dumps(pipeline))
         if distributed:
             site.env["JURAT_DB_URL"] = stack.enter_context(services.Postgres()).new_database()
             site.env["JURAT_BROKER_URL"] = stack.enter_context(services.Redis()).url
+            if check:
+                site.sandbox_worker()
             site.serve(workers=2)
             stack.push(site)  # its processes end before their services do
         seconds, megabytes, status = timed(lambda: site.service("run"))

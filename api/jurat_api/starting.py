@@ -62,6 +62,7 @@ def start() -> Response:
     else:
         sample = recipe.sample(body.limit, body.seed) if body.limit else None
     if body.dry_run:
+        recipe.refuse_unjailed()
         if body.max_cost:
             recipe.refuse_unpriced()
         return as_json(estimate(recipe.plan, recipe.order, recipe.fetch, recipe.prices, replay=recipe.setup.replay))

@@ -9,7 +9,7 @@ import sys
 import click
 
 from jurat import JuratError, __version__
-from jurat_cli import inspecting, listing, pinging, running, serving, validating
+from jurat_cli import inspecting, listing, pinging, running, serving, trying, validating
 from jurat_cli.connection import server_option
 from jurat_cli.exits import COULD_NOT_RUN, printable
 
@@ -30,6 +30,7 @@ for _command in (
     validating.validate,
     *listing.COMMANDS,
     pinging.target,
+    trying.check,
     *serving.COMMANDS,
 ):
     jurat.add_command(_command)

@@ -1,13 +1,16 @@
 """Commands for the long-lived processes and their database."""
 
 import logging
+import os
 
 import click
+
+from jurat import InputError
 
 
 def _log_as_a_service() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    for name in ("jurat_api", "jurat_workers"):
+    for name in ("jurat_api", "jurat_workers", "jurat_sandbox"):
         logging.getLogger(name).setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
 
@@ -35,6 +38,19 @@ def worker() -> None:
     Deployment.from_environment().work()
 
 
+@click.command("sandbox-worker")
+@click.option("--concurrency", type=click.IntRange(1, 256), help="Batches at once [the number of cores, at least 2].")
+def sandbox_worker(concurrency: int | None) -> None:
+    """Run generated checks from the broker's sandbox queue. It takes JURAT_BROKER_URL, and no other secret."""
+    from jurat_sandbox import worker
+
+    _log_as_a_service()
+    try:
+        worker.serve(os.environ.get("JURAT_BROKER_URL"), concurrency)
+    except worker.CannotStart as error:
+        raise InputError(str(error)) from None
+
+
 @click.command()
 def migrate() -> None:
     """Bring the database's schema up to date."""
@@ -44,4 +60,4 @@ def migrate() -> None:
     click.echo("The schema is up to date.")
 
 
-COMMANDS = (serve, worker, migrate)
+COMMANDS = (serve, worker, sandbox_worker, migrate)

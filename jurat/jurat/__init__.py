@@ -17,6 +17,7 @@ from jurat.errors import (
 
 if TYPE_CHECKING:
     from jurat.client import Client
+    from jurat.generated.sandbox import sandbox_tier
     from jurat.scorers.custom import ScorerSpec
     from jurat.scorers.examining import INVALID, LABELED, UNLABELED
     from jurat.scorers.results import DimensionResult, RowResult
@@ -43,11 +44,12 @@ __all__ = [
     "DimensionResult", "InputError", "Judge", "JuratError", "NotFound", "Panel", "PipelineError", "RegistryError",
     "RowResult", "Scorecard", "ScorerSpec", "Unavailable", "ValidationReport", "__version__", "dimensions", "evaluate",
     "load_config", "load_dataset", "register_adapter", "register_provider", "register_reporter", "register_scorer",
-    "register_scorer_module", "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
+    "register_scorer_module", "sandbox_tier", "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
 ]  # fmt: skip
 # Loaded on first use, so that `import jurat` and `jurat --help` are instant.
 _HOMES = {
     "client": "Client",
+    "generated.sandbox": "sandbox_tier",
     "scorers.custom": "ScorerSpec",
     "scorers.examining": "INVALID LABELED UNLABELED",
     "scorers.results": "DimensionResult RowResult",

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 from typing import Any
 
 from msgspec import convert
@@ -16,6 +17,8 @@ from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
+from jurat.generated.batching import Batcher
+from jurat.generated.sandbox import LABEL
 from jurat.judges.consulting import Consultation, Sitting
 from jurat.judges.panel import side_by_side
 from jurat.results import Answer, Messages, Spend, Status, Trial, Verdict, cause, failed
@@ -40,10 +43,14 @@ class Engine:
         self._network = network
         self._terms = terms
         self._endpoints: dict[str, Endpoint] = {}
+        self._batchers: dict[str, Batcher] = {}
         self._known: Mapping[str, Condition] = {}
 
     def conditions(self) -> dict[str, Condition]:
-        return {label: endpoint.health.condition for label, endpoint in self._endpoints.items()}
+        found = {label: endpoint.health.condition for label, endpoint in self._endpoints.items()}
+        if jailed := [batcher.condition for batcher in self._batchers.values()]:
+            found[LABEL] = reduce(Condition.merged, sorted(jailed, key=lambda each: each.outage is not None))
+        return found
 
     def learn(self, conditions: Mapping[str, Condition]) -> None:
         """Take in what other workers have found out about the endpoints."""
@@ -52,6 +59,8 @@ class Engine:
             endpoint.health.learn(conditions.get(label, Condition()))
 
     async def close(self) -> None:
+        for batcher in self._batchers.values():
+            batcher.close()
         self._network.leave(set(self._endpoints.values()))
         await asyncio.gather(*(endpoint.close() for endpoint in self._endpoints.values()), return_exceptions=True)
 
@@ -119,18 +128,26 @@ class Engine:
             and isinstance(bound := step.bind(case.row), Consultation)
         ):
             votes = earlier.votes = earlier.votes or []
-            spend = trial.judge_spend = trial.judge_spend or Spend()
 
             def ask_judge(judge: str, ask: Ask, sample: int, **options: Any) -> Awaitable[Answer]:
                 endpoint = self._endpoint(judge_label(judge), self._plan.pipeline.judges[judge])
-                return endpoint.ask(ask, spend, (trial.trial, sample), **options)
+                trial.judge_spend = trial.judge_spend or Spend()
+                return endpoint.ask(ask, trial.judge_spend, (trial.trial, sample), **options)
 
-            await self._network.pacer.turn()
+            if not step.jailed:
+                await self._network.pacer.turn()
             background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
-            verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid))
+            verdict = await bound.hold(
+                part, Sitting(ask_judge, background, step.threshold, votes, on_paid, case, self._run_code)
+            )
         else:
             verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
         trial.checks[index] = _final(step, verdict)
+
+    def _run_code(self, source: str, row: str) -> Awaitable[Verdict]:
+        if source not in self._batchers:
+            self._batchers[source] = Batcher(source, self._network.sandbox, keeps_prints=self._terms.keeps_prints)
+        return self._batchers[source].score(row)
 
     def _endpoint(self, label: str, spec: Target) -> Endpoint:
         if label not in self._endpoints:

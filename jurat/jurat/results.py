@@ -131,6 +131,7 @@ class Verdict(Struct, omit_defaults=True):
     votes: list[Vote] | None = None
     pending: bool = False
     private: bool = False  # the answer holds something that a report must not repeat
+    severity: str | None = None  # a generated check's own label, which decides nothing
 
 
 def verdict(passed: bool, detail: str, evidence: dict[str, Any] | None = None) -> Verdict:

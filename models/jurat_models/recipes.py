@@ -13,6 +13,7 @@ from sqlalchemy import select
 from jurat.adapters import Target, mock
 from jurat.cost.prices import Price, from_pricing_file
 from jurat.errors import InputError
+from jurat.generated.sandbox import refuse_if_unjailed
 from jurat.scorers.policy import suite_sha256
 from jurat.spec.by_row import Census
 from jurat.spec.cases import SuitePlan
@@ -123,6 +124,10 @@ class Recipe:
             ),
             "suite_sha256": suite_sha256(self.setup.censuses[0].suite_sum),
         }
+
+    def refuse_unjailed(self) -> None:
+        if self.plan.has_generated_checks and not self.store.has_broker:
+            refuse_if_unjailed()
 
     def refuse_unpriced(self) -> None:
         uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}

@@ -21,6 +21,7 @@ from jurat_models.dialects import Now, insert_if_new
 from jurat_models.recipes import Recipe
 from jurat_models.store import Store, Wake
 from jurat_models.tables import ACTIVE, chunks, lanes, runs, setups, specs
+from jurat_sandbox.wire import MAX_ROWS
 
 _MISSED_HEARTBEAT = 2.5
 _ORIGIN = {"trigger": "manual", "triggered_by": None, "git_commit": None, "sample": None, "rescore_of": None}
@@ -29,6 +30,7 @@ _ORIGIN = {"trigger": "manual", "triggered_by": None, "git_commit": None, "sampl
 def start(recipe: Recipe, origin: Mapping[str, Any], max_cost: float | None = None) -> int:
     """Queue a run. With `rescore_of` in its origin, it begins with that run's answers."""
     store, plan = recipe.store, recipe.plan
+    recipe.refuse_unjailed()
     if max_cost:
         recipe.refuse_unpriced()
     dimensions = plan.dimensions(recipe.order.picked)
@@ -71,7 +73,8 @@ def _lanes(run_id: int, recipe: Recipe, dimensions: int) -> Sequence[dict[str, A
     def width(target: Contestant) -> int:
         stored = recipe.setup.replay or isinstance(target.spec, Recorded)
         called = plan.pipeline.judges.values() if stored else [target.spec]
-        return max((each.limits.concurrency or each.most_at_once for each in called), default=0)
+        jailed = MAX_ROWS if stored and plan.has_generated_checks else 0
+        return max([jailed, *(each.limits.concurrency or each.most_at_once for each in called)])
 
     row_bytes = max((each.bytes // each.rows for each in recipe.setup.datasets.values()), default=0)
     shared = {"run_id": run_id, "total": total, "done": 0, "issued": 0, "tally": Tally.empty(dimensions)}
@@ -101,6 +104,8 @@ def stop(store: Store, run_id: int, state: str, reason: str | None = None) -> No
 
 def resume(store: Store, run_id: int, max_cost: float | None = None) -> None:
     """Go on with what is missing, and try again what ended in ERROR. `max_cost` replaces the run's cap."""
+    if not store.has_broker:
+        recipes.load(store, run_id).refuse_unjailed()
     if max_cost:
         recipes.load(store, run_id).refuse_unpriced()
     elif _is_being_run(store, run_id):
@@ -123,7 +128,9 @@ def resume(store: Store, run_id: int, max_cost: float | None = None) -> None:
         run.standalone = store.standalone
         store.adopt(run_id)
         run.resumes += 1
-        run.endpoints = {label: Condition(known.answered) for label, known in run.endpoints.items()}
+        run.endpoints = {
+            label: Condition(known.answered, layers=known.layers) for label, known in run.endpoints.items()
+        }
         change = {"standalone": run.standalone, "resumes": run.resumes, "endpoints": run.endpoints}
         db.execute(update(runs).where(runs.c.id == run_id).values(change))
         window.set_state(db, run, "queued")

@@ -33,6 +33,7 @@ class Store:
         """With `standalone`, the runs started here are this process's own, and workers leave them alone."""
         self.url = _parse(url)
         self.standalone = standalone
+        self.has_broker = False  # and so sandbox workers; otherwise generated checks are jailed on this machine
         self.own_runs: set[int] = set()
         self.publish: Callable[[Sequence[Wake]], None] = lambda wakes: None
         # SQLite has one writer anyway, and its own wait for the lock is a poll with long sleeps.
@@ -60,7 +61,8 @@ class Store:
 
     def adopt(self, run_id: int) -> None:
         if self.standalone:
-            self.own_runs.add(run_id)
+            self.has_broker = False  # and so sandbox workers; otherwise generated checks are jailed on this machine
+        self.own_runs.add(run_id)
 
     def close(self) -> None:
         self._engine.dispose()

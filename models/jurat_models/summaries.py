@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, total_usd
+from jurat.generated.sandbox import LABEL, described
 from jurat.scorecard import Dimension, Purpose, Tally, scorecard, worst_decision
 from jurat_models import roster
 from jurat_models.dialects import Now
@@ -65,6 +66,7 @@ def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summar
         "progress": {"done": sum(lane.done for lane in all_lanes), "total": sum(lane.total for lane in all_lanes)},
         "waiting": _waiting(db, run, endpoints) if active else None,
         "halted": halts(endpoints),
+        "sandbox": None if (layers := endpoints.get(LABEL, Condition()).layers) is None else described(layers),
         # A finished run has one report, which shares its number.
         "report_id": run.id if complete else None,
         "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
@@ -82,7 +84,11 @@ def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summar
 def _waiting(db: Connection, run: Row[*tuple[Any, ...]], endpoints: dict[str, Condition]) -> str | None:
     if not run.standalone and not roster.alive(db):
         return "No worker is alive. Start one with `jurat worker`."
-    outages = [f"Retrying {label}: {known.outage}." for label, known in endpoints.items() if known.outage]
+    outages = [
+        f"{'Waiting for' if label == LABEL else 'Retrying'} {label}: {known.outage}."
+        for label, known in endpoints.items()
+        if known.outage
+    ]
     if not outages and not run.standalone and run.now - run.touched_at > LEASE:
         return "No worker has taken up its work: they are busy, or the broker is down."
     return "\n".join(outages) or None

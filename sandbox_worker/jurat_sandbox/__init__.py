@@ -1,1 +1,1 @@
-"""The lowest layer, reserved for the jail that runs generated checks. It may import nothing of Jurat."""
+"""The jail for generated checks, and the worker that serves it. All but the worker needs only the standard library."""

@@ -65,6 +65,9 @@ class Site:
         until(lambda: self.metric('jurat_live_workers{queue="runs"}') >= workers, ignoring=httpx.TransportError)
         return self
 
+    def sandbox_worker(self, **variables):
+        return self.service("sandbox-worker", env={"JURAT_DB_URL": ""} | variables)
+
     def metric(self, series):
         lines = httpx.get(f"{self.url}/metrics", trust_env=False, verify=False).text.splitlines()
         return next(float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{series} "))

@@ -40,6 +40,7 @@ class Deployment:
             if self.broker_url:
                 from jurat_workers.broker import CeleryQueue
 
+                store.has_broker = True
                 store.publish = stack.enter_context(closing(CeleryQueue(self.broker_url))).publish
             elif executes != "none":
                 store.publish = stack.enter_context(closing(LocalQueue(store))).publish

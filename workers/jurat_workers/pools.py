@@ -15,6 +15,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from jurat.calls.sharing import Grant, LocalPools, Pool, Report, settle
+from jurat_sandbox.channel import redis_url
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,7 @@ _decode = msgspec.json.Decoder(Pool).decode
 class RedisPools:
     def __init__(self, url: str) -> None:
         options: dict[str, Any] = {"socket_timeout": 1, "socket_connect_timeout": 1, "retry": Retry(NoBackoff(), 1)}
-        self._redis = Redis.from_url(
-            url.replace("redis+socket://", "unix://").replace("virtual_host=", "db="), **options
-        )
+        self._redis = Redis.from_url(redis_url(url), **options)
         self._swap = self._redis.register_script(_SWAP)
         self._name = token_hex(8)
         self._alone = LocalPools()

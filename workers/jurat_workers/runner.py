@@ -15,6 +15,7 @@ from time import monotonic
 from jurat.calls.network import Network, new_loop
 from jurat.calls.sharing import Pools
 from jurat.errors import Unavailable
+from jurat.generated.sandbox import Sandbox
 from jurat_models import leases, recipes, roster, trials
 from jurat_models.leases import Claim
 from jurat_models.recipes import Recipe
@@ -34,7 +35,7 @@ _LAST_FLUSH = _PARTING_GRACE + 3
 
 
 class Runner:
-    def __init__(self, store: Store, pools: Pools | None = None) -> None:
+    def __init__(self, store: Store, pools: Pools | None = None, sandbox: Sandbox | None = None) -> None:
         self._store = store
         self._name = f"{socket.gethostname()}:{os.getpid()}:{token_hex(3)}"
         self._recipe = lru_cache(maxsize=32)(partial(recipes.load, store))
@@ -42,7 +43,7 @@ class Runner:
         self._suspect = threading.Lock()
         self._held: list[int] = []
         self._shifts: dict[tuple[int, int], Shift] = {}
-        self._network = Network(pools)
+        self._network = Network(pools, sandbox)
         self._stopping = threading.Event()
         self._loop = new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(3, "jurat-flush"))

@@ -44,6 +44,7 @@ class Terms:
     resumed: bool = False
     replay: bool = False  # the answers are stored, and no target is called
     tries: int = TRIES
+    keeps_prints: bool = False  # of generated checks
 
 
 class Endpoint:

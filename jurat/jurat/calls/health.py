@@ -24,10 +24,14 @@ class Condition(Struct, frozen=True):
     answered: bool = False
     halted: str | None = None
     outage: str | None = None
+    layers: list[str] | None = None  # of the sandbox: those that held for every batch
 
     def merged(self, news: "Condition") -> "Condition":
         halted = self.halted or news.halted
-        return Condition(self.answered or news.answered, halted, None if halted else news.outage)
+        layers = news.layers if self.layers is None else self.layers
+        if layers and news.layers is not None:
+            layers = [name for name in layers if name in news.layers]
+        return Condition(self.answered or news.answered, halted, None if halted else news.outage, layers)
 
 
 class Health:

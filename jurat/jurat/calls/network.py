@@ -1,4 +1,4 @@
-"""What all runs on one event loop share: its connections, its pace, and a throttle for each model."""
+"""What all runs on one event loop share: its connections, its pace, its sandbox, and a throttle for each model."""
 
 import asyncio
 import logging
@@ -17,6 +17,7 @@ from jurat.calls.pacer import Pacer
 from jurat.calls.secrets import Secrets
 from jurat.calls.sharing import LocalPools, Pools
 from jurat.calls.throttle import Throttle
+from jurat.generated.sandbox import LocalSandbox, Sandbox
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -31,8 +32,9 @@ _WHEN_IDLE = 1.0
 
 
 class Network:
-    def __init__(self, pools: Pools | None = None) -> None:
-        """`pools` shares the limits with other workers."""
+    def __init__(self, pools: Pools | None = None, sandbox: Sandbox | None = None) -> None:
+        """`pools` shares the limits with other workers. Without a `sandbox`, checks are jailed on this machine."""
+        self.sandbox = sandbox or LocalSandbox()
         self.pacer = Pacer()
         self._pools = pools or LocalPools()
         self._throttles: dict[str, Throttle] = {}
@@ -67,6 +69,7 @@ class Network:
             await asyncio.wait([self._reporting], timeout=0.5)  # for its last report, which frees the permits
             self._reporting.cancel()
         await self._pools.close()
+        await self.sandbox.close()
         if self._session:
             await self._session.close()
 

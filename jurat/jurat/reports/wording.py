@@ -172,6 +172,8 @@ def remarks(summary: Figures) -> list[str]:
     said = [*(summary["reason"] or "").splitlines(), *summary["halted"], *(summary["waiting"] or "").splitlines()]
     if sample := summary["sample"]:
         said.append("This is a sample of {cases:,} of the {of:,} cases (seed {seed}).".format(**sample))
+    if (summary.get("sandbox") or {}).get("tier") == "process":
+        said.append("Generated checks ran in a plain process, without the kernel's sandbox.")
     if summary["rescore_of"]:
         said.append(f"The answers are those of run {summary['rescore_of']}.")
     if summary["self_test"]:

@@ -92,10 +92,14 @@ class CheckUse(Settings):
         """Whether it brings its own rubric."""
         return self.rubric is not None or (not self.uses and (self.type == "judge" or self.judge is not None))
 
+    @property
+    def generated(self) -> bool:
+        return (self.uses or "").endswith(".py")
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if self.type == "generated" or (self.uses or "").endswith(".py"):
-            raise Invalid("this version cannot run generated checks. Use a built-in check or a judge.", "uses")
+        if self.type and self.generated != (self.type == "generated"):
+            raise Invalid("a generated check, and no other kind, names a .py file here. Correct it, or `type`.", "uses")
         if self.judged and (self.uses or self.type == "template"):
             raise Invalid("a check has either `uses`, or a `judge` and a `rubric`. Make it two checks.")
         if self.judged and not self.rubric:

@@ -59,13 +59,22 @@ class Plan:
         """Each dataset's path, and the field that holds its ids."""
         return {each.dataset: each.columns.id for each in reversed(self.pipeline.suites) if each.dataset}
 
+    @property
+    def _all_steps(self) -> Iterator[Step]:
+        inline = (case.steps for suite in self.suites for case in suite.inline)
+        return chain(*(suite.steps for suite in self.suites), *inline)
+
+    @property
+    def has_generated_checks(self) -> bool:
+        return any(step.jailed for step in self._all_steps)
+
     @cached_property
     def endpoints(self) -> dict[str, Target]:
         """What the run would call, by label."""
-        steps = chain(
-            *(suite.steps for suite in self.suites), *(c.steps for suite in self.suites for c in suite.inline)
-        )
-        panels = [*(step.panel for step in steps), *(suite.by_row.bench.panel for suite in self.suites if suite.by_row)]
+        panels = [
+            *(step.panel for step in self._all_steps),
+            *(suite.by_row.bench.panel for suite in self.suites if suite.by_row),
+        ]
         seated = [name for panel in panels if panel for name in panel.judges]
         judges = {judge_label(name): self.pipeline.judges[name] for name in seated}
         return {target_label(target.base): target.spec for target in self.targets} | judges

@@ -36,10 +36,14 @@ class Source:
 
         return cls(pipeline, name, read)
 
+    def text(self, path: str) -> str:
+        if path not in self.files:
+            self.files[path] = self._read(path)
+        return str(self.files[path])
+
     def file(self, path: str) -> Document:
         if path not in self._documents:
-            self.files[path] = self._read(path)
-            self._documents[path] = _parse(self.files[path], path)
+            self._documents[path] = _parse(self.text(path), path)
         return self._documents[path]
 
     @contextmanager

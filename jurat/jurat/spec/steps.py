@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,6 +12,7 @@ from jurat.datasets.cells import typed_row
 from jurat.datasets.ids import label
 from jurat.errors import suggest
 from jurat.fields import Template
+from jurat.generated.check import Generated
 from jurat.jsonio import as_text
 from jurat.judges.consulting import Consultation
 from jurat.judges.panel import Hearing, Shown
@@ -29,6 +30,7 @@ from jurat.spec.source import Source
 from jurat.spec.validation import Invalid, Rate, Settings, explain
 from jurat.spec.yamlfile import Location
 from jurat.stats import Scale
+from jurat_sandbox import rules
 
 Row = dict[str, Any]
 _RUBRIC_FILE = (".yaml", ".yml", ".json")
@@ -50,6 +52,7 @@ class Step:
     bind: Bind
     quick: bool = False
     consults: bool = False  # whether `bind` may give a Consultation
+    jailed: bool = False
     required: bool = True
     negate: bool = False
     threshold: float | None = None
@@ -69,6 +72,8 @@ def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Lo
         load_plugins()
         if use.judged:
             step = _hearing(use, settings, pipeline, source, location)
+        elif use.generated:
+            step = _generated(use, settings, source)
         elif use.uses and use.uses in SCORERS:
             step = _scorer(use, SCORERS[use.uses], settings, pipeline)
         else:
@@ -85,7 +90,8 @@ def _name(use: CheckUse) -> str:
         return use.name
     if use.judged and not _is_path(use.rubric):
         raise Invalid("a check with an inline rubric needs a `name`. Add one.")
-    return (use.uses or PurePosixPath(use.rubric).stem) + ("" if use.required else "_optional")
+    path = use.uses if use.generated else use.rubric
+    return (PureWindowsPath(path).stem if path else str(use.uses)) + ("" if use.required else "_optional")
 
 
 def _is_path(rubric: object) -> bool:
@@ -114,6 +120,20 @@ def _check(
             return Step("", lambda row: bind(row).consult(panel), consults=True, panel=panel, scale=model.scale)
         return Step("", bind, model.quick, scale=model.scale)
     return None
+
+
+def _generated(use: CheckUse, settings: Row, source: Source) -> Step:
+    _refuse_judge(use)
+    if "{{" in (path := str(use.uses)):
+        raise Invalid("must be a file's path, written out.", "uses")
+    try:
+        code = source.text(path).removeprefix("\ufeff")
+    except ValueError as error:
+        raise Invalid(str(error), "uses") from None
+    for line, problem in rules.problems(code):
+        source.problems.add(f"{path}, line {line}: {problem}")
+    given = Template(settings, nullable=True)
+    return Step("", lambda row: Generated(code, given.render(row)), consults=True, jailed=True, scale=(0, 1))
 
 
 def _refuse_judge(use: CheckUse) -> None:

@@ -1,0 +1,111 @@
+"""The sending end of the `sandbox` queue. Nothing on that queue is trusted, or relied on to arrive."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from secrets import token_hex
+from time import monotonic
+from typing import Any
+
+from kombu.exceptions import KombuError
+from redis import RedisError
+from redis.asyncio import Redis
+
+from jurat.generated.replies import MAX_REPLY
+from jurat_sandbox import channel
+
+NO_WORKER = "no sandbox worker is alive. Start one with `jurat sandbox-worker`"
+_LOOK_EVERY = 0.5
+_LOST_AFTER = 2  # seconds in which a batch was neither queued nor held by a live worker
+_LOST_IN_A_QUEUE_AFTER = 60  # where others' batches hide whether it is queued
+_TOKEN = 32
+
+
+@dataclass
+class _Parcel:
+    batch: str
+    reply: asyncio.Future[str]
+    heard_of: float | None = None  # when it was last known to be on its way; None until it is sent
+    sent_at: float = 0
+
+
+class QueuedSandbox:
+    def __init__(self, url: str) -> None:
+        self.waiting: str | None = None
+        self._app = channel.sandbox_app(url)
+        self._redis = Redis.from_url(channel.redis_url(url), socket_timeout=5, socket_connect_timeout=3)
+        self._name = token_hex(16)
+        self._parcels: dict[str, _Parcel] = {}
+        self._alive_until = 0.0
+        self._poster = ThreadPoolExecutor(1, "jurat-post")
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def run(self, batch: str) -> str:
+        token, parcel = token_hex(_TOKEN // 2), _Parcel(batch, asyncio.get_running_loop().create_future())
+        self._parcels[token] = parcel
+        if not self._tasks:
+            self._tasks = [asyncio.create_task(each) for each in (self._keep_looking(), self._keep_receiving())]
+        try:
+            if monotonic() < self._alive_until:
+                await self._send(token, parcel)
+            return await parcel.reply
+        finally:
+            del self._parcels[token]
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._redis.aclose()
+        self._poster.shutdown(wait=False, cancel_futures=True)
+
+    async def _send(self, token: str, parcel: _Parcel) -> None:
+        parcel.heard_of = parcel.sent_at = monotonic()
+        with suppress(KombuError, RedisError, OSError):  # it is then as good as lost, and is sent again
+            await asyncio.get_running_loop().run_in_executor(self._poster, self._post, token, parcel.batch)
+
+    def _post(self, token: str, batch: str) -> None:
+        with self._app.producer_or_acquire() as producer:
+            producer.connection.ensure_connection(max_retries=0)
+            # `argsrepr` keeps the answers out of the message's headers, which Celery logs.
+            options: dict[str, Any] = {"producer": producer, "retry": False, "argsrepr": "(...)"}
+            self._app.send_task(channel.TASK, (self._name, token, batch), **options)
+
+    async def _keep_looking(self) -> None:
+        while True:
+            try:
+                await self._look()
+            except (RedisError, OSError) as error:
+                self.waiting = f"the broker cannot be reached ({error})"
+            await asyncio.sleep(_LOOK_EVERY)
+
+    async def _look(self) -> None:
+        """Send what has not been sent, or was lost, but only while someone is there to take it."""
+        parcels, looking = list(self._parcels.items()), self._redis.pipeline(transaction=False)
+        for key in (channel.ALIVE, *(channel.BUSY + token for token, _ in parcels)):
+            looking.exists(key)
+        looking.llen(channel.PREFIX + channel.QUEUE)
+        alive, *held, queued = await looking.execute()
+        now = monotonic()
+        self.waiting, self._alive_until = (None, now + 2 * _LOOK_EVERY) if alive else (NO_WORKER, 0)
+        for (token, parcel), is_held in zip(parcels, held, strict=True):
+            if parcel.heard_of is not None and (is_held or (queued and now - parcel.sent_at < _LOST_IN_A_QUEUE_AFTER)):
+                parcel.heard_of = now
+            elif alive and token in self._parcels and (parcel.heard_of is None or now - parcel.heard_of > _LOST_AFTER):
+                await self._send(token, parcel)
+
+    async def _keep_receiving(self) -> None:
+        """A reply is data in a list of our own, not a task, so the sandbox can make this process run nothing."""
+        replies = channel.REPLIES + self._name
+        while True:
+            try:
+                popped: Any = await self._redis.blpop([replies], 2)
+            except (RedisError, OSError):
+                await asyncio.sleep(_LOOK_EVERY)
+                continue
+            token, _, reply = (
+                popped[1][: 4 * MAX_REPLY].decode(errors="replace").partition("\n") if popped else ("",) * 3
+            )
+            if (parcel := self._parcels.get(token)) and not parcel.reply.done():
+                parcel.reply.set_result(reply)
