@@ -26,6 +26,7 @@ def blocks(language):
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_a_pipeline_in_the_docs_runs(site, text):
     [rows] = blocks("jsonl")
+    shutil.copytree(ROOT / "examples", site.folder / "examples")
     with BenchEndpoint() as endpoint:
         text = text.replace(":9000", f":{endpoint.port}")
         if text.startswith("checks:"):

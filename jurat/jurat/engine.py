@@ -18,6 +18,7 @@ from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
 from jurat.generated.batching import Batcher
+from jurat.generated.check import Generated, held_to
 from jurat.generated.sandbox import LABEL
 from jurat.judges.consulting import Consultation, Sitting
 from jurat.judges.panel import side_by_side
@@ -106,17 +107,45 @@ class Engine:
 
     async def _score(self, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]) -> None:
         waits: list[Awaitable[None]] = []
+        jailed: dict[int, asyncio.Future[Verdict]] = {}
         for index, step in enumerate(case.steps):
             if trial.checks[index].status != "ERROR":
                 continue
             trial.checks[index].pending = True
-            if verdict := _glance(step, case, answer):
+            if step.jailed:
+                jailed[index] = self._send_to_jail(step, case, answer)
+            elif verdict := _glance(step, case, answer):
                 trial.checks[index] = _final(step, verdict)
             else:
                 waits.append(self._wait_for(index, case, trial, answer, on_paid))
-        if waits:
-            on_paid()
+        if not (waits or jailed):
+            return
+        on_paid()
+        try:
             await side_by_side(waits)
+            # These have been under way meanwhile, with no task of their own.
+            for index, result in jailed.items():
+                on_paid()
+                step = case.steps[index]
+                trial.checks[index] = _final(step, held_to(step.threshold, await result))
+        finally:
+            for result in jailed.values():
+                result.cancel()
+
+    def _send_to_jail(self, step: Step, case: Case, answer: Answer) -> asyncio.Future[Verdict]:
+        check = step.bind(case.row)
+        assert isinstance(check, Generated)
+        try:
+            row = check.row(part, case) if (part := _part(answer, step.on)) else _lacks(step)
+        except jsonio.TooDeep as error:
+            row = Verdict("ERROR", f"the answer cannot be checked: {error}")
+        if isinstance(row, Verdict):
+            (refused := asyncio.Future[Verdict]()).set_result(row)
+            return refused
+        if check.source not in self._batchers:
+            batcher = Batcher(check.source, self._network.sandbox, keeps_prints=self._terms.keeps_prints)
+            self._batchers[check.source] = batcher
+        return self._batchers[check.source].score(row)
 
     async def _wait_for(
         self, index: int, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]
@@ -134,20 +163,12 @@ class Engine:
                 trial.judge_spend = trial.judge_spend or Spend()
                 return endpoint.ask(ask, trial.judge_spend, (trial.trial, sample), **options)
 
-            if not step.jailed:
-                await self._network.pacer.turn()
+            await self._network.pacer.turn()
             background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
-            verdict = await bound.hold(
-                part, Sitting(ask_judge, background, step.threshold, votes, on_paid, case, self._run_code)
-            )
+            verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid))
         else:
             verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
         trial.checks[index] = _final(step, verdict)
-
-    def _run_code(self, source: str, row: str) -> Awaitable[Verdict]:
-        if source not in self._batchers:
-            self._batchers[source] = Batcher(source, self._network.sandbox, keeps_prints=self._terms.keeps_prints)
-        return self._batchers[source].score(row)
 
     def _endpoint(self, label: str, spec: Target) -> Endpoint:
         if label not in self._endpoints:
@@ -191,10 +212,10 @@ def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
 
 def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
     if (part := _part(answer, step.on)) is None:
-        return Verdict("ERROR", f"the target gave no {step.on} to check; see `extract`")
+        return _lacks(step)
     try:
         check = step.bind(case.row)
-        assert not isinstance(check, Consultation)
+        assert not isinstance(check, Consultation | Generated)
         verdict = check.judge(part)
         # A plugin's verdict is checked like outside input: "passed": "false" must not pass.
         return verdict if step.quick else convert(jsonio.loads(jsonio.dumps(verdict)), Verdict)
@@ -202,6 +223,10 @@ def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
         return Verdict("ERROR", _TOO_SLOW)
     except Exception as error:
         return Verdict("ERROR", f"the check could not run: {cause(error)}")
+
+
+def _lacks(step: Step) -> Verdict:
+    return Verdict("ERROR", f"the target gave no {step.on} to check; see `extract`")
 
 
 def _part(answer: Answer, name: Part) -> Answer | None:

@@ -7,12 +7,13 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from time import monotonic
+from time import monotonic, sleep
 
 from jurat_sandbox import wire
 from jurat_sandbox.launching import Cell, Forker, Spawner
 
 _STARTING_SECONDS = 30
+_FEW_BYTES = 2**14
 
 
 @dataclass(frozen=True)
@@ -142,4 +143,6 @@ def _read(results: int, watch: _Watch, most_lines: int) -> tuple[list[str], bool
         overflowed = fitting is not None
         if whole:
             watch.renew()
+        if len(block) < _FEW_BYTES and len(lines) < most_lines:
+            sleep(0.002)  # waking for each row would cost more than the row
     return [line.decode(errors="replace") for line in lines], overflowed

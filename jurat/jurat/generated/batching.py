@@ -12,7 +12,8 @@ from jurat_sandbox import wire
 
 WINDOW = 3  # batches out at once
 FIRST_STRIKES, LATER_STRIKES = 4, 20  # rows in a row that are stopped, before any verdict and after one
-_LINGER = 0.04
+# How long rows gather. A batch costs a fork, so they wait longer once they have been coming in numbers.
+_LINGER, _LINGER_WHEN_BUSY, _BUSY = 0.02, 0.2, 10
 _BATCH_CHARACTERS = 2**20
 
 
@@ -31,6 +32,7 @@ class Batcher:
         self._waiting: list[_Waiting] = []
         self._sending: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
+        self._linger = _LINGER
         self._strikes, self._most_strikes = 0, FIRST_STRIKES
         self._given_up: str | None = None
         self._halted: str | None = None
@@ -44,7 +46,9 @@ class Batcher:
     def score(self, row: str) -> asyncio.Future[Verdict]:
         loop = asyncio.get_running_loop()
         self._waiting.append(waiting := _Waiting(row, loop.create_future()))
-        self._timer = self._timer or loop.call_later(_LINGER, self._dispatch)
+        self._timer = self._timer or loop.call_later(self._linger, self._dispatch)
+        if len(self._waiting) >= wire.MAX_ROWS and len(self._sending) < WINDOW:
+            self._dispatch()
         return waiting.verdict
 
     def close(self) -> None:
@@ -53,7 +57,9 @@ class Batcher:
                 pending.cancel()
 
     def _dispatch(self) -> None:
-        self._timer = None
+        if self._timer:
+            self._timer.cancel()
+            self._timer, self._linger = None, _LINGER_WHEN_BUSY if len(self._waiting) >= _BUSY else _LINGER
         self._waiting = [each for each in self._waiting if not each.verdict.done()]
         if reason := self._halted or self._given_up:
             for each in self._waiting:

@@ -1,31 +1,33 @@
 """A generated check, bound to one row: what it is shown, and what its verdict comes to."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jurat import jsonio
-from jurat.judges.consulting import Consultation, Sitting
 from jurat.results import Answer, Verdict
+
+if TYPE_CHECKING:
+    from jurat.spec.cases import Case
 
 
 @dataclass(slots=True)
-class Generated(Consultation):
+class Generated:
     source: str
     settings: dict[str, Any]
 
-    async def hold(self, answer: Answer, sitting: Sitting) -> Verdict:
-        case = sitting.case
+    def row(self, answer: Answer, case: "Case") -> str:
+        """Its two arguments, as a line of JSON."""
         context = {"input": case.input, "context": case.context, "suite": case.suite.id, "case": case.id}
         context |= {"tags": case.tags or [], "row": case.row, "with": self.settings}
-        try:
-            row = jsonio.dumps([_response(answer), context]).decode()
-        except jsonio.TooDeep as error:
-            return Verdict("ERROR", f"the answer cannot be checked: {error}")
-        verdict, needed = await sitting.run_code(self.source, row), sitting.threshold
-        if verdict.status == "PASS" and needed is not None and verdict.score is not None and verdict.score < needed:
-            verdict.status = "FAIL"
-            verdict.detail = f"the score {verdict.score:g} is under the threshold {needed:g}: {verdict.detail}"
-        return verdict
+        return jsonio.dumps([_response(answer), context]).decode()
+
+
+def held_to(threshold: float | None, verdict: Verdict) -> Verdict:
+    """A threshold adds to the check's own rule, and excuses nothing."""
+    if verdict.status == "PASS" and threshold is not None and verdict.score is not None and verdict.score < threshold:
+        verdict.status = "FAIL"
+        verdict.detail = f"the score {verdict.score:g} is under the threshold {threshold:g}: {verdict.detail}"
+    return verdict
 
 
 def _response(answer: Answer) -> dict[str, Any]:

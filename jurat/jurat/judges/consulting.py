@@ -1,4 +1,4 @@
-"""A check that needs a model or the sandbox, bound to one row."""
+"""A check that needs a model's help, bound to one row."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
@@ -9,7 +9,6 @@ from jurat.results import Answer, Verdict, Vote
 
 if TYPE_CHECKING:
     from jurat.adapters.base import Ask
-    from jurat.spec.cases import Case
 
 
 class AskJudge(Protocol):
@@ -27,8 +26,6 @@ class Sitting:
     threshold: float | None
     votes: list[Vote]  # those that are paid for already; new ones are added as they arrive
     on_paid: Callable[[], None]
-    case: "Case"
-    run_code: Callable[[str, str], Awaitable[Verdict]]  # a check's source, on a row, in the sandbox
 
 
 class Consultation(ABC):

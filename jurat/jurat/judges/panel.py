@@ -114,8 +114,8 @@ def majority(votes: list[Vote], seats: int) -> Verdict:
 
 async def side_by_side(calls: Sequence[Awaitable[Any]]) -> list[Any]:
     """Await them side by side. All finish before any failure is raised, so none is left running."""
-    if len(calls) == 1:
-        return [await calls[0]]
+    if len(calls) < 2:
+        return [await call for call in calls]
     results = await asyncio.gather(*calls, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):

@@ -41,7 +41,7 @@ class Rule(Protocol):
     def judge(self, answer: Answer) -> Verdict: ...
 
 
-Bind = Callable[[Row], Rule | Consultation]
+Bind = Callable[[Row], Rule | Consultation | Generated]
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ class Step:
     bind: Bind
     quick: bool = False
     consults: bool = False  # whether `bind` may give a Consultation
-    jailed: bool = False
+    jailed: bool = False  # whether it gives a Generated
     required: bool = True
     negate: bool = False
     threshold: float | None = None
@@ -133,7 +133,7 @@ def _generated(use: CheckUse, settings: Row, source: Source) -> Step:
     for line, problem in rules.problems(code):
         source.problems.add(f"{path}, line {line}: {problem}")
     given = Template(settings, nullable=True)
-    return Step("", lambda row: Generated(code, given.render(row)), consults=True, jailed=True, scale=(0, 1))
+    return Step("", lambda row: Generated(code, given.render(row)), jailed=True, scale=(0, 1))
 
 
 def _refuse_judge(use: CheckUse) -> None:
