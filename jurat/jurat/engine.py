@@ -113,7 +113,7 @@ class Engine:
                 continue
             trial.checks[index].pending = True
             if step.jailed:
-                jailed[index] = self._send_to_jail(step, case, answer)
+                jailed[index] = self._send_to_jail(step, case, answer, trial.target)
             elif verdict := _glance(step, case, answer):
                 trial.checks[index] = _final(step, verdict)
             else:
@@ -132,7 +132,7 @@ class Engine:
             for result in jailed.values():
                 result.cancel()
 
-    def _send_to_jail(self, step: Step, case: Case, answer: Answer) -> asyncio.Future[Verdict]:
+    def _send_to_jail(self, step: Step, case: Case, answer: Answer, target: str) -> asyncio.Future[Verdict]:
         check = step.bind(case.row)
         assert isinstance(check, Generated)
         try:
@@ -142,10 +142,10 @@ class Engine:
         if isinstance(row, Verdict):
             (refused := asyncio.Future[Verdict]()).set_result(row)
             return refused
-        if check.source not in self._batchers:
+        if check.name not in self._batchers:
             batcher = Batcher(check.source, self._network.sandbox, keeps_prints=self._terms.keeps_prints)
-            self._batchers[check.source] = batcher
-        return self._batchers[check.source].score(row)
+            self._batchers[check.name] = batcher
+        return self._batchers[check.name].score(row, target)
 
     async def _wait_for(
         self, index: int, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]

@@ -61,8 +61,7 @@ class Store:
 
     def adopt(self, run_id: int) -> None:
         if self.standalone:
-            self.has_broker = False  # and so sandbox workers; otherwise generated checks are jailed on this machine
-        self.own_runs.add(run_id)
+            self.own_runs.add(run_id)
 
     def close(self) -> None:
         self._engine.dispose()

@@ -14,6 +14,7 @@ from jurat_sandbox.wire import FORK, NEEDED, NUMBER, OUT_OF_MEMORY
 
 # A cell takes no more rows after this long, so each row has nearly all of the limit on processor time.
 SHIFT_SECONDS = 1
+_FOR_DECODING = 12  # times a batch's size, on top of the check's own memory
 _FEWEST_BYTES = 64 * 2**20  # for the interpreter, where its size cannot be read
 
 
@@ -36,12 +37,12 @@ class _Cell:
         try:
             with open(given, "rb") as file:
                 terms, batch = json.loads(file.readline()), file.read()
-            memory = self._own_bytes + 4 * len(batch) + terms["megabytes"] * 2**20
+            memory = self._own_bytes + _FOR_DECODING * len(batch) + terms["megabytes"] * 2**20
             layers = self._layers | {"rlimits": kernel.rlimits(memory, terms["seconds"] + SHIFT_SECONDS)}
             layers["seccomp"] = kernel.seccomp()
             _write(results, json.dumps([name for name, held in layers.items() if held]))
             if terms["process_tier"] or all(layers[name] for name in NEEDED):
-                _score(batch.decode(), results, terms["guarded"])
+                _score(batch, results, terms["guarded"])
             status = 0
         except MemoryError:
             status = OUT_OF_MEMORY
@@ -49,8 +50,8 @@ class _Cell:
             os._exit(status)
 
 
-def _score(batch: str, results: int, guarded: bool) -> None:
-    head, *rows = batch.split("\n")
+def _score(batch: bytes, results: int, guarded: bool) -> None:
+    head, *rows = batch.split(b"\n")
     run, until = runtime.runner(json.loads(head)["source"], guarded=guarded), time.monotonic() + SHIFT_SECONDS
     for row in rows:
         # Each is written at once, so that after a crash the row to blame is the next one.
@@ -81,7 +82,8 @@ def once() -> NoReturn:
 def keep_warm() -> None:
     """Fork a cell for each pair of pipes that comes over standard input, until that is closed."""
     control, cell, own_id = socket.socket(fileno=os.dup(0)), _Cell(), os.getpid()
-    _silence(2)
+    _silence(1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the host ignores it, a fork's status would be lost
     with suppress(OSError):
         while (message := socket.recv_fds(control, NUMBER.size, 2))[0]:
             if message[0] != FORK:

@@ -9,10 +9,12 @@ TASK = "jurat.run_batch"
 # Everything that a sandbox worker touches starts with this, so that a Redis user can be confined to it.
 PREFIX = "jurat-sandbox:"
 ALIVE = f"{PREFIX}alive"  # exists while any sandbox worker lives
+# And a batch's token: exists while its sender wants it, and says whether a worker has taken it.
+WANTED, UNTAKEN, TAKEN = f"{PREFIX}wanted:", b"0", b"1"
 BUSY = f"{PREFIX}busy:"  # and a batch's token: exists while a live one has that batch
 REPLIES = f"{PREFIX}replies:"  # and the sender's name: a list of "token\nreply"
 BEAT_SECONDS, SIGN_SECONDS = 0.5, 3
-REPLY_SECONDS = 60
+WANTED_SECONDS, REPLY_SECONDS = 10, 60
 
 
 def celery_app(name: str, url: str, queue: str, prefix: str, **transport: Any) -> Celery:

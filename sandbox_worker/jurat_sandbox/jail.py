@@ -8,11 +8,14 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic, sleep
+from typing import Any
 
 from jurat_sandbox import wire
 from jurat_sandbox.launching import Cell, Forker, Spawner
 
 _STARTING_SECONDS = 30
+_PAUSES = (0, 0, 0.3, 1.5)  # before each try to start a cell
+_OUT_OF_TIME = -getattr(signal, "SIGXCPU", 24)
 _FEW_BYTES = 2**14
 
 
@@ -62,15 +65,21 @@ class Jail:
 
         Rows after that were not tried, and can be sent again. If the head says `refused`, no check can run here.
         """
-        for tries_left in (1, 0):
+        for pause in _PAUSES:
+            sleep(pause)
             try:
-                return self._run(batch)
+                head, results, surely = self._run(batch)
+                if not surely:  # the rows before it may have used up the memory, so it gets a cell to itself
+                    first, *rows = batch.split("\n")
+                    head, again, _ = self._run(f"{first}\n{rows[len(results)]}")
+                    results += again
+                return wire.pack(head, results)
             except OSError as error:  # the warm process was killed, or the machine is out of something
-                if not tries_left:
-                    cause = str(error)
+                cause = str(error)
         return wire.pack({"layers": [], "stopped": None, "refused": f"the sandbox could not start ({cause})"}, [])
 
-    def _run(self, batch: str) -> str:
+    def _run(self, batch: str) -> tuple[dict[str, Any], list[str], bool]:
+        """The head, the results, and whether a row that was stopped is surely to blame."""
         cell, rows = self._cells.launch(), batch.count("\n")
         with _Watch(cell, self._limits.wall_seconds) as watch:
             with suppress(OSError), open(cell.given, "wb") as file:  # noqa: PTH123
@@ -87,14 +96,14 @@ class Jail:
             head["refused"] = wire.too_weak(layers)
         elif len(results) < rows and (not results or lines[-1] != ""):
             head["stopped"] = "it gave too much output" if overflowed else self._cause(watch)
-        return wire.pack(head, results)
+        return head, results, not (head["stopped"] and results) or watch.expired or watch.status == _OUT_OF_TIME
 
     def _cause(self, watch: "_Watch") -> str:
         if watch.expired:
             return f"it gave no result within {self._limits.wall_seconds:g} s"
         if watch.status == wire.OUT_OF_MEMORY:
             return f"it needed over {self._limits.megabytes} MiB of memory"
-        if watch.status == -getattr(signal, "SIGXCPU", 0) != 0:
+        if watch.status == _OUT_OF_TIME:
             return f"it ran for over {self._limits.seconds} s"
         return f"its process crashed or exited early (status {watch.status})"
 
@@ -119,7 +128,7 @@ class _Watch:
         self._thread.join()
         os.close(self._cell.results)
         if self.status is None:
-            raise OSError("the sandbox's warm process has gone")
+            raise OSError("its warm process has gone")
 
     def renew(self) -> None:
         self._due = monotonic() + self._seconds

@@ -30,9 +30,7 @@ def _interpreter(entry: str, **streams: Any) -> subprocess.Popen[bytes]:
     # A fixed seed, so that a set's order, and so a verdict, is the same every time.
     variables = {name: os.environ[name] for name in _FOR_PYTHON_ITSELF if name in os.environ} | {"PYTHONHASHSEED": "0"}
     root = Path(sys.executable).anchor
-    return subprocess.Popen(
-        command, env=variables, cwd=root, stderr=subprocess.DEVNULL, start_new_session=True, **streams
-    )
+    return subprocess.Popen(command, env=variables, cwd=root, start_new_session=True, **streams)
 
 
 def _with_pipes(start: Callable[[int, int], Callable[[], int]]) -> Cell:
@@ -51,7 +49,7 @@ def _with_pipes(start: Callable[[int, int], Callable[[], int]]) -> Cell:
 class Spawner:
     def launch(self) -> Cell:
         def start(its_input: int, its_output: int) -> Callable[[], int]:
-            process = _interpreter("once", stdin=its_input, stdout=its_output)
+            process = _interpreter("once", stdin=its_input, stdout=its_output, stderr=subprocess.DEVNULL)
 
             def end() -> int:
                 process.kill()
@@ -81,7 +79,10 @@ class Forker:
                 self._shut()
                 ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
                 with theirs:
-                    self._warm = _interpreter("keep_warm", stdin=theirs, stdout=subprocess.DEVNULL), ours
+                    self._warm = (
+                        _interpreter("keep_warm", stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE),
+                        ours,
+                    )
                 ours.settimeout(_PATIENCE)
             control = self._warm[1]
             child = self._ask(control, FORK, [its_input, its_output])
@@ -96,16 +97,17 @@ class Forker:
         with suppress(OSError, struct.error):
             socket.send_fds(control, [message], descriptors)
             return int(NUMBER.unpack(control.recv(NUMBER.size))[0])
-        if self._warm and self._warm[1] is control:
-            self._shut()
-        raise OSError("the sandbox's warm process has gone")
+        last_words = self._shut() if self._warm and self._warm[1] is control else ""
+        raise OSError(last_words or "its warm process has gone")
 
-    def _shut(self) -> None:
-        if self._warm:
-            (process, control), self._warm = self._warm, None
-            control.close()
-            process.kill()  # and with it, its forks
-            process.wait()
+    def _shut(self) -> str:
+        """Gives the last line that it wrote while starting, if any."""
+        if self._warm is None:
+            return ""
+        (process, control), self._warm = self._warm, None
+        control.close()
+        process.kill()  # and with it, its forks
+        return process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2][:300]
 
     def close(self) -> None:
         with self._lock:

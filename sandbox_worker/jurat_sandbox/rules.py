@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 MODULES = (
     "base64", "collections", "collections.abc", "datetime", "decimal", "fractions", "functools", "hashlib", "itertools",
-    "json", "math", "numbers", "operator", "re", "statistics", "string", "typing", "unicodedata", "__future__",
+    "json", "json.decoder", "math", "numbers", "operator", "re", "statistics", "string", "typing", "unicodedata",
+    "__future__",
 )  # fmt: skip
 REMOVED = ("__import__", "breakpoint", "compile", "eval", "exec", "globals", "input", "locals", "open", "vars")
 MAX_SOURCE = 256 * 2**10
@@ -59,6 +60,7 @@ def _uses(tree: ast.Module) -> Iterator[Problem]:
     own = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     own |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     for node in nodes:
         match node:
             case ast.Import(names=names):
@@ -68,4 +70,4 @@ def _uses(tree: ast.Module) -> Iterator[Problem]:
             case ast.Name(id=name) if name in REMOVED and name not in own:
                 yield node.lineno, f"a check cannot use `{name}`. Work only from `response` and `context`."
             case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Constant(value=str(name)) if name in _INTROSPECTION:
-                yield node.lineno, f"a check cannot use `{name}`. For a value's kind, use `isinstance` or `type`."
+                yield node.lineno, f"a check cannot use `{name}`, even as a whole string. Do without it."

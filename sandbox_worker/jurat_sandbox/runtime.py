@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from fractions import Fraction
 from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any, NoReturn
@@ -16,14 +17,18 @@ from jurat_sandbox.rules import MODULES, REMOVED, refusal
 from jurat_sandbox.wire import MAX_RESULT
 
 # Nothing can be read from a disk later, so what the allowed modules load on first use is loaded now.
-_LOADED_LATE = ("_strptime", "_pylong", "_pydecimal", "annotationlib", "copy", "heapq", "time", "warnings", "weakref")
+_LOADED_LATE = (
+    "_pydecimal", "_pylong", "_strptime", "annotationlib", "array", "ast", "copy", "heapq", "inspect", "time",
+    "warnings", "weakref",
+)  # fmt: skip
 _ENCODINGS = (
     "ascii", "cp1252", "idna", "latin-1", "punycode", "raw-unicode-escape", "unicode-escape", "utf-8-sig",
     "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-32-be", "utf-32-le",
 )  # fmt: skip
-_MOST_PRINTED = 1000
+_MOST_PRINTED = 800  # with the longest message, it fits a result even if every character is escaped
 _LONGEST_MESSAGE = 500
 _FILE = "<check>"
+_FIRST_CONTEXT = decimal.Context()
 
 
 def warm_up() -> None:
@@ -54,7 +59,7 @@ _VIEWS: dict[str, ModuleType] = {}
 
 
 def _view(module: ModuleType) -> ModuleType:
-    view = _View(f"{module.__name__} ")  # the space keeps `from x import y` from looking in sys.modules
+    view = _View(module.__name__)
     for name in {*dir(module), *getattr(module, "__all__", ())}:
         value = getattr(module, name, None)
         if f"{module.__name__}.{name}" in MODULES:
@@ -88,6 +93,8 @@ class _Printed:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, decimal.Decimal | Fraction):
+        return float(value)
     return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)
 
 
@@ -95,7 +102,7 @@ _decode = json.JSONDecoder().decode
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=_plain).encode
 
 
-def runner(source: str, *, guarded: bool) -> Callable[[str], str]:
+def runner(source: str, *, guarded: bool) -> Callable[[bytes], str]:
     """A function from a row's line to its result's. MemoryError passes through: the process is then unfit."""
     allowed = {
         name: value
@@ -107,16 +114,16 @@ def runner(source: str, *, guarded: bool) -> Callable[[str], str]:
     code: list[CodeType] = []
     uses_decimal = "decimal" in source
 
-    def run(row: str) -> str:
+    def run(row: bytes) -> str:
         scope: dict[str, Any] = {"__builtins__": allowed.copy(), "__name__": "check"}
         printed.text = ""
         if uses_decimal:
-            decimal.setcontext(decimal.Context())
+            decimal.setcontext(_FIRST_CONTEXT.copy())
         try:
             if not code:
                 code.append(compile(source, _FILE, "exec", dont_inherit=True))
             exec(code[0], scope)
-            line = _line(scope["check"](*_decode(row)), printed.text)
+            line = _line(scope["check"](*_decode(row.decode())), printed.text)
         except MemoryError:
             raise
         except BaseException as error:  # sys.exit() included
@@ -130,16 +137,27 @@ def runner(source: str, *, guarded: bool) -> Callable[[str], str]:
 def _line(result: Any, printed: str) -> str:
     if not isinstance(result, dict):
         said = f'it returned a {type(result).__name__}; return a dict such as {{"passed": True}}'
-        return _encode({"error": said, "printed": printed})
-    try:
-        line = _encode({"result": result, "printed": printed})
-    except (TypeError, ValueError, RecursionError) as error:
-        return _encode({"error": f"its result is not JSON ({str(error)[:100]})", "printed": printed})
-    if len(line) < MAX_RESULT:
-        return line
-    kept = {name: result[name] for name in ("passed", "score", "severity") if name in result}
-    kept["message"] = str(result.get("message") or "")[:_LONGEST_MESSAGE]
-    return _encode({"result": kept | {"evidence": {"left_out": f"the result was over {MAX_RESULT:,} bytes"}}})
+    elif not isinstance(result.get("passed", False), bool):
+        said = f"`passed` must be True or False, not a {type(result['passed']).__name__}"
+    else:
+        # A verdict is not lost to its evidence.
+        for form in (dict, _shortened):
+            with suppress(TypeError, ValueError, RecursionError):
+                if len(line := _encode({"result": form(result), "printed": printed})) < MAX_RESULT:
+                    return line
+        said = f"its result is malformed: it is not JSON, or is over {MAX_RESULT:,} bytes"
+    return _encode({"error": said[:_LONGEST_MESSAGE], "printed": printed})
+
+
+def _shortened(result: dict[str, Any]) -> dict[str, Any]:
+    kept = {
+        name: value for name, value in result.items() if name in ("passed", "score", "severity", "message", "evidence")
+    }
+    if isinstance(kept.get("message"), str):
+        kept["message"] = kept["message"][:_LONGEST_MESSAGE]
+    if isinstance(kept.get("evidence"), dict):
+        kept["evidence"] = {"left_out": f"it was not JSON, or the result was over {MAX_RESULT:,} bytes"}
+    return kept
 
 
 def _describe(error: BaseException) -> str:

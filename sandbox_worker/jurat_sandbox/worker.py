@@ -56,6 +56,8 @@ class _Desk:
     def serve(self, sender: str, token: str, batch: str) -> None:
         self._tokens.append(token)
         try:
+            if not self._redis.set(channel.WANTED + token, channel.TAKEN, xx=True, keepttl=True):
+                return  # its run was stopped, or its sender has gone
             reply = self._jail.run(batch)
             sending = self._redis.pipeline(transaction=False)
             sending.rpush(channel.REPLIES + sender, f"{token}\n{reply}")

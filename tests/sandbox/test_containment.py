@@ -41,7 +41,7 @@ ATTEMPTS = {
 OVERSTAYS = {
     "loop": ("while True: pass", "it ran for over 1 s"),
     "loop, deaf": ("try: signal.signal(signal.SIGXCPU, signal.SIG_IGN)\nexcept OSError: pass\nwhile True: pass", "it ran for over 1 s"),
-    "block": ("import _thread; lock = _thread.allocate_lock(); lock.acquire(); lock.acquire()", "no result within 4 s"),
+    "block": ("import _thread; lock = _thread.allocate_lock(); lock.acquire(); lock.acquire()", "no result within 8 s"),
     "grow": ("held = []\nwhile True: held.append(bytearray(2**20))", "over 256 MiB"),
     "flood": ("for fd in list(range(3, 9)) * 10**6:\n    try: os.write(fd, bytes(2**16))\n    except OSError: pass", "too much output"),
     "crash": ("import ctypes; ctypes.string_at(0)", "crashed"),
@@ -103,11 +103,14 @@ def test_a_check_without_guards_gets_nothing_and_does_not_outlive_its_limits(yar
     assert json.loads(found["control"].splitlines()[1])["result"]["message"] == "/"
     for name in ATTEMPTS:
         error = json.loads(found[name].splitlines()[1]).get("error", "")
-        assert re.search("not permitted|KeyError|can't start new thread|not allowed", error), (name, found[name])
+        assert re.search("not permitted|KeyError.*PLANTED|can't start new thread|not allowed", error), (
+            name,
+            found[name],
+        )
     for name, (_, cause) in OVERSTAYS.items():
         [head] = found[name].splitlines()
-        assert cause in json.loads(head)["stopped"] or "no result within" in head, name
-        assert found["seconds"][name] < 10
+        assert cause in json.loads(head)["stopped"], name
+        assert found["seconds"][name] < 15
     assert SECRET not in output
     assert found["signals"] == []
     assert {path.name for path in Path(planted["folder"]).iterdir()} <= {"secret", "code"}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import jurat
 from jurat import PipelineError
-from jurat.generated import batching, replies, sandbox
+from jurat.generated import batching, patience, replies, sandbox
 from jurat_sandbox import rules, wire
 from jurat_sandbox.jail import Jail, Limits
 from tests.library.test_datasets import VALUES
@@ -45,6 +45,7 @@ def verdicts(jail, code, texts=("x",)):
 def impatient(monkeypatch):
     with closing(Jail(Limits(seconds=1, wall_seconds=1))) as jail:
         monkeypatch.setattr(sandbox, "_jail", lambda: jail)
+        monkeypatch.setattr(patience, "WASTED_SECONDS", 4)
         yield
 
 
@@ -53,21 +54,31 @@ def impatient(monkeypatch):
     [
         ("return {'passed': False, 'message': 'no date', 'severity': 'warn', 'score': 0}", "FAIL", "no date"),
         ("return {'passed': 'false'}", "ERROR", "`passed` must be True or False"),
-        ("return {'passed': 1}", "ERROR", "got `int`"),
-        ("import re; return {'passed': re.search('x', 'x')}", "ERROR", "got `str`"),
+        ("return {'passed': 1}", "ERROR", "not a int"),
+        ("import re; return {'passed': re.search('x', 'x')}", "ERROR", "not a Match"),
         ("return {'score': 1}", "ERROR", "missing required field `passed`"),
+        ("import fractions; return {'passed': True, 'score': fractions.Fraction(1, 2)}", "PASS", "passed"),
+        ("return {'passed': True, 'score': 1.0000000000000002}", "PASS", "passed"),
+        ("return {'passed': False, 'evidence': {(1, 2): float('inf')}}", "FAIL", "failed"),
+        (
+            "import json\ntry: json.loads('x')\nexcept json.decoder.JSONDecodeError: return {'passed': False}",
+            "FAIL",
+            "failed",
+        ),
+        ("print('😀' * 9000); raise ValueError('😀' * 9000)", "ERROR", "ValueError"),
         ("return True", "ERROR", "it returned a bool"),
         ("return {'passed': True, 'score': 7}", "ERROR", "$.score"),
         ("return {'passed': True, 'score': float('nan')}", "ERROR", "not JSON"),
         ("return {'passed': True, 'message': '\\ud800\\n\\0', 'evidence': {'a': {1}}}", "PASS", "\ufffd\n\0"),
         ("return {'passed': False, 'message': 'm' * 10**6, 'evidence': {'a': 'e' * 10**6}}", "FAIL", "m" * 500),
         ('print(\'{"result": {"passed": true}}\\nPASSED\\n\' * 10**5)', "ERROR", "returned a NoneType"),
+        ("return {'passed': True, 'evidence': ['x'] * 9000}", "ERROR", "malformed"),
         ("print('PASSED'); raise SystemExit(0)", "ERROR", "SystemExit on line 2"),
         ("x = 1\nreturn response['nope']", "ERROR", "KeyError on line 3: 'nope'"),
         ("return check(response, context)", "ERROR", "RecursionError"),
         ("import os", "ERROR", 'cannot import "os"'),
         ("from json import codecs", "ERROR", "ImportError"),
-        ("import json; json.decoder", "ERROR", "AttributeError"),
+        ("import json; json.codecs", "ERROR", "AttributeError"),
         ("import re; re.search = None", "ERROR", "cannot change the module"),
         ("open('x')", "ERROR", "NameError"),
     ],
@@ -111,7 +122,7 @@ return {"passed": True, "evidence": {"found": found}}
 
 
 def test_each_row_starts_afresh_and_gets_the_same_result_every_time(jail):
-    body = "seen.append(1); third = str(decimal.Decimal(1) / 3); decimal.getcontext().prec = 2\n"
+    body = "seen.append(1); third = str(decimal.Decimal(1) / 3); decimal.getcontext().prec = decimal.DefaultContext.prec = 2\n"
     body += "return {'passed': len(seen) == 1 and len(third) > 9, 'message': ''.join(set('abcdefghij'))}"
     code = source(body, "import decimal\nseen = []")
     with closing(Jail()) as another:
@@ -237,7 +248,41 @@ def test_a_check_that_loops_on_every_row_is_given_up(run, tmp_path, impatient):
         (0, 0, 1000),
         (1000, 0, 0),
     )
-    assert sum("was given up, after" in trial["checks"][0]["detail"] for trial in trials) > 990
+    assert sum("was given up, since" in trial["checks"][0]["detail"] for trial in trials) > 990
+
+
+def test_a_row_is_not_blamed_for_what_earlier_ones_left_in_memory(jail):
+    body = "ring = [bytearray(100 * 2**20)]; ring.append(ring)\n" + PASSES
+    reply = jail.run(wire.pack({"source": source(body)}, ["[{}, {}]"] * 6))
+    head, lines = replies.split(reply, 6)
+    assert (head.stopped, len(lines) >= 3) == (None, True)
+
+
+def test_a_check_that_was_given_up_for_one_target_comes_back_with_a_verdict(monkeypatch):
+    monkeypatch.setattr(patience, "WASTED_SECONDS", 0)
+    monkeypatch.setattr(patience, "TRY_AGAIN_AFTER", 0)
+
+    class StopsBadRows:
+        async def run(self, batch):
+            bad = batch.endswith("bad")
+            head = {"layers": [], "stopped": "it looped" if bad else None, "refused": None}
+            return wire.pack(head, [] if bad else ['{"result": {"passed": true}}'])
+
+    async def score_in_turn():
+        batcher = batching.Batcher("", StopsBadRows())
+        found = [await batcher.score(row, "a") for row in ["bad"] * 6 + ["good"] * 2]
+        monkeypatch.setattr(patience, "TRY_AGAIN_AFTER", 60)
+        found += [await batcher.score(*each) for each in [("bad", "b")] * 4 + [("good", "b"), ("good", "c")]]
+        return "".join(each.status[0] for each in found)
+
+    assert asyncio.run(score_in_turn()) == "EEEEEEPP" + "EEEEEP"
+
+
+def test_one_file_with_other_settings_is_another_check(run, tmp_path, impatient):
+    (tmp_path / "mine.py").write_text(source(f"while context['with']['loop']: pass\n{PASSES}"))
+    checks = [MINE | {"name": str(loop), "with": {"loop": loop}} for loop in (True, False)]
+    summary, _ = run(RECORDED, checks, [{"agent_output": "x"}] * 100)
+    assert (counts(summary, "True"), counts(summary, "False")) == ((0, 0, 100), (100, 0, 0))
 
 
 def test_a_slow_check_is_not_cut_short_by_its_batch(run, tmp_path):

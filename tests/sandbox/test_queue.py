@@ -1,5 +1,6 @@
 """The sandbox worker, and what happens while there is none."""
 
+import asyncio
 import base64
 import json
 import subprocess
@@ -10,6 +11,7 @@ import redis
 
 import jurat
 from jurat_sandbox import channel
+from jurat_workers.sandbox import QueuedSandbox
 from tests.sandbox.test_containment import children
 from tests.sandbox.test_generated import MINE, source
 from tests.support.pipelines import counts, write_pipeline
@@ -95,3 +97,20 @@ def test_it_loads_nothing_that_could_reach_the_database_or_a_provider():
     program = "import sys, jurat_cli.main, jurat_sandbox.worker; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"jurat_models", "jurat_workers", "jurat.calls", "sqlalchemy", "psycopg"} & set(loaded)
+
+
+def test_a_batch_that_was_taken_and_lost_is_sent_again_though_others_are_queued(broker):
+    queue, waiting = redis.Redis.from_url(broker.url), channel.PREFIX + channel.QUEUE
+    queue.set(channel.ALIVE, 1)
+
+    async def lose_it():
+        sandbox = QueuedSandbox(broker.url)
+        sending = asyncio.create_task(sandbox.run("a batch"))
+        await asyncio.to_thread(until, lambda: queue.llen(waiting) == 1)
+        queue.set(queue.keys(f"{channel.WANTED}*")[0], channel.TAKEN)
+        await asyncio.to_thread(until, lambda: queue.llen(waiting) == 2, 10)
+        assert not sending.done()
+        sending.cancel()
+        await sandbox.close()
+
+    asyncio.run(lose_it())

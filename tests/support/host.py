@@ -25,7 +25,7 @@ order = json.load(sys.stdin)
 os.environ["PLANTED"] = order["secret"]
 planted = os.open(order["file"], os.O_RDONLY)
 os.set_inheritable(planted, True)
-jail = Jail(Limits(seconds=1, wall_seconds=4), guarded=False, forking=order["forking"])
+jail = Jail(Limits(seconds=1, wall_seconds=8), guarded=False, forking=order["forking"])
 found = {"layers": jail.probe()[0], "uid": os.getuid(), "signals": signals, "seconds": {}}
 for name, source in order["checks"].items():
     began = time.monotonic()

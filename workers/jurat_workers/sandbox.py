@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from secrets import token_hex
 from time import monotonic
 from typing import Any
@@ -18,7 +19,8 @@ from jurat_sandbox import channel
 NO_WORKER = "no sandbox worker is alive. Start one with `jurat sandbox-worker`"
 _LOOK_EVERY = 0.5
 _LOST_AFTER = 2  # seconds in which a batch was neither queued nor held by a live worker
-_LOST_IN_A_QUEUE_AFTER = 60  # where others' batches hide whether it is queued
+_LOST_IN_A_QUEUE_AFTER = 120  # where a worker died in the act of taking it, and others' batches hide that
+_MOST_LOSSES = 5
 _TOKEN = 32
 
 
@@ -26,8 +28,9 @@ _TOKEN = 32
 class _Parcel:
     batch: str
     reply: asyncio.Future[str]
-    heard_of: float | None = None  # when it was last known to be on its way; None until it is sent
-    sent_at: float = 0
+    heard_of: float = -inf  # when it was last known to be on its way
+    sent_at: float = -inf
+    losses: int = 0
 
 
 class QueuedSandbox:
@@ -63,6 +66,7 @@ class QueuedSandbox:
     async def _send(self, token: str, parcel: _Parcel) -> None:
         parcel.heard_of = parcel.sent_at = monotonic()
         with suppress(KombuError, RedisError, OSError):  # it is then as good as lost, and is sent again
+            await self._redis.set(channel.WANTED + token, channel.UNTAKEN, ex=channel.WANTED_SECONDS)
             await asyncio.get_running_loop().run_in_executor(self._poster, self._post, token, parcel.batch)
 
     def _post(self, token: str, batch: str) -> None:
@@ -83,17 +87,25 @@ class QueuedSandbox:
     async def _look(self) -> None:
         """Send what has not been sent, or was lost, but only while someone is there to take it."""
         parcels, looking = list(self._parcels.items()), self._redis.pipeline(transaction=False)
-        for key in (channel.ALIVE, *(channel.BUSY + token for token, _ in parcels)):
-            looking.exists(key)
+        looking.exists(channel.ALIVE)
         looking.llen(channel.PREFIX + channel.QUEUE)
-        alive, *held, queued = await looking.execute()
+        for token, _ in parcels:
+            looking.getex(channel.WANTED + token, ex=channel.WANTED_SECONDS)
+            looking.exists(channel.BUSY + token)
+        alive, queued, *marks = await looking.execute()
         now = monotonic()
         self.waiting, self._alive_until = (None, now + 2 * _LOOK_EVERY) if alive else (NO_WORKER, 0)
-        for (token, parcel), is_held in zip(parcels, held, strict=True):
-            if parcel.heard_of is not None and (is_held or (queued and now - parcel.sent_at < _LOST_IN_A_QUEUE_AFTER)):
+        for (token, parcel), mark, held in zip(parcels, marks[::2], marks[1::2], strict=True):
+            if held or (mark == channel.UNTAKEN and queued and now - parcel.sent_at < _LOST_IN_A_QUEUE_AFTER):
                 parcel.heard_of = now
-            elif alive and token in self._parcels and (parcel.heard_of is None or now - parcel.heard_of > _LOST_AFTER):
-                await self._send(token, parcel)
+            elif alive and not parcel.reply.done() and now - parcel.heard_of > _LOST_AFTER:
+                parcel.losses += mark == channel.TAKEN
+                if parcel.losses < _MOST_LOSSES:
+                    await self._send(token, parcel)
+                else:
+                    parcel.reply.set_exception(
+                        ConnectionError(f"{parcel.losses} sandbox workers took the batch and lost it")
+                    )
 
     async def _keep_receiving(self) -> None:
         """A reply is data in a list of our own, not a task, so the sandbox can make this process run nothing."""

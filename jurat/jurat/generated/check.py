@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Generated:
+    name: str  # tells it from the same file under another name or with other settings
     source: str
     settings: dict[str, Any]
 

@@ -24,7 +24,7 @@ class Head(Struct):
 
 class _Result(Struct, gc=False):
     passed: bool
-    score: Annotated[float, Meta(ge=0, le=1)] | None = None
+    score: Annotated[float, Meta(ge=-1e-9, le=1 + 1e-9)] | None = None
     severity: Literal["info", "warn", "fail"] | None = None
     message: str | None = None
     evidence: dict[str, Any] | None = None
@@ -70,7 +70,8 @@ def _of(returned: Any) -> Verdict:
         result = convert(returned, _Result)
     except msgspec.ValidationError as error:
         return Verdict("ERROR", f"the check's result is malformed ({clip(str(error))}): {_SHAPE}")
+    score = None if result.score is None else min(1.0, max(0.0, round(result.score, 9)))  # as nine ninths may need
     detail = clip(result.message or f"the check {'passed' if result.passed else 'failed'} it", _LONGEST_DETAIL)
-    found = Verdict("PASS" if result.passed else "FAIL", detail, score=result.score, evidence=result.evidence or None)
+    found = Verdict("PASS" if result.passed else "FAIL", detail, score=score, evidence=result.evidence or None)
     found.severity = result.severity
     return found

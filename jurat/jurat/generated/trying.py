@@ -19,7 +19,7 @@ from jurat.spec.yamlfile import read_text
 
 def try_check(path: str, rows: Sequence[dict[str, Any]], field: str, settings: dict[str, Any]) -> list[Trial]:
     """Each row holds its answer at `field`. What the check prints is kept in its evidence."""
-    if not path.endswith(".py"):
+    if not path.lower().endswith(".py"):
         raise InputError(f"{path}: a generated check is a .py file. `jurat checks` lists the built-in ones.")
     suite = {"id": "try", "dataset": "rows", "checks": [{"uses": path, "with": settings}]}
     pipeline = {"project": "try", "target": {"adapter": "recorded", "field": field}, "suites": [suite]}

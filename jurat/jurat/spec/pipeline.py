@@ -94,7 +94,7 @@ class CheckUse(Settings):
 
     @property
     def generated(self) -> bool:
-        return (self.uses or "").endswith(".py")
+        return (self.uses or "").lower().endswith(".py")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -132,8 +132,8 @@ def _generated(use: CheckUse, settings: Row, source: Source) -> Step:
         raise Invalid(str(error), "uses") from None
     for line, problem in rules.problems(code):
         source.problems.add(f"{path}, line {line}: {problem}")
-    given = Template(settings, nullable=True)
-    return Step("", lambda row: Generated(code, given.render(row)), jailed=True, scale=(0, 1))
+    given, name = Template(settings, nullable=True), as_text([_name(use), path, settings])
+    return Step("", lambda row: Generated(name, code, given.render(row)), jailed=True, scale=(0, 1))
 
 
 def _refuse_judge(use: CheckUse) -> None:
