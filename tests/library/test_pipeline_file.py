@@ -52,7 +52,7 @@ def plan(text, **files):
         ("It is kind.", "kind.yaml", 13, "was not sent"),
         ("It is kind.", "{dimensions: [{id: a, question: q, min_score: 5}]}", 13, "nothing could pass"),
         ("name: kind,", "name: contains, required: false,", 13, "both a required and an optional"),
-        ("uses: contains", "uses: checks/mine.py", 11, "cannot read.*mine.py"),
+        ("uses: contains", "uses: checks/mine.py", 11, '"checks/mine.py" was not sent'),
         ("adapter: openai_compat", "adapter: openai-compat", 2, 'Did you mean "openai_compat"?'),
         ("model: m, ", "", 2, "no default model"),
         ("model: m,", "model: m, params: {n: 3},", 2, "Use `repeats`"),
