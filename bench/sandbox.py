@@ -47,7 +47,7 @@ def bare_rate(count):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench sandbox", description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000, help="of the panel workload; 0 leaves it out")
-    parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
+    parser.add_argument("--repeats", type=int, default=5, help="the median is shown")
     options = parser.parse_args()
     services.install()
     with closing(Jail()) as warm, closing(Jail(forking=False)) as cold:

@@ -26,6 +26,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 target_option = click.option(
     "--target", "targets", multiple=True, metavar="GLOB", help="Only these targets. Repeatable."
 )
+config_option = click.option(
+    "--config", metavar="FILE", help='The config [.jurat.yml, here or above]; "none" for none.'
+)
 RUN = click.IntRange(min=1)
 
 

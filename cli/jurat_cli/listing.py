@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jurat import ConfigError
-from jurat_cli.connection import json_option
+from jurat_cli.connection import config_option, json_option
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.scoring import config_option
 
 if TYPE_CHECKING:
     pass

@@ -9,7 +9,7 @@ import sys
 import click
 
 from jurat import JuratError, __version__
-from jurat_cli import inspecting, listing, pinging, running, serving, trying, validating
+from jurat_cli import inspecting, listing, pinging, running, serving, signing, trying, validating
 from jurat_cli.connection import server_option
 from jurat_cli.exits import COULD_NOT_RUN, printable
 
@@ -31,6 +31,7 @@ for _command in (
     *listing.COMMANDS,
     pinging.target,
     trying.check,
+    *signing.COMMANDS,
     *serving.COMMANDS,
 ):
     jurat.add_command(_command)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jurat import ConfigError
+from jurat_cli.connection import config_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
+from jurat_cli.signing import sign_file
 
 if TYPE_CHECKING:
     from jurat import Client, Config
@@ -29,10 +31,8 @@ TERMS = (
     "strict",
     "validate",
 )
-AFTERWARDS = ("config", "out_dir", "formats", "gate", "fail_on_regression", "history", "label", "baseline")
-config_option = click.option(
-    "--config", metavar="FILE", help='The config [.jurat.yml, here or above]; "none" for none.'
-)
+AFTERWARDS = ("config", "out_dir", "formats", "gate", "fail_on_regression", "history", "label", "baseline", "sign")
+_PATHS = {"out_dir": "out_dir", "history": "history.path", "sign": "signing.key"}
 adapter_option = click.option(
     "--adapter", metavar="NAME", help="A registered adapter, which makes a row of each record."
 )
@@ -55,6 +55,7 @@ _OPTIONS = [
     click.option("--label", metavar="TEXT", help="This run's name in the history."),
     click.option("--baseline", metavar="LABEL", help="[the latest comparable PASS]"),
     click.option("--fail-on-regression/--no-fail-on-regression", default=None, help="Let the baseline decide too."),
+    click.option("--sign", metavar="KEY", help="Sign scorecard.json with this private key."),
 ]
 
 
@@ -72,15 +73,20 @@ def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
 
     arguments = {name: given[name] for name in TERMS[2:] if given[name] != ()}
     arguments["thresholds"] = dict(map(_threshold, given["thresholds"]))
-    paths = {key: given[name] for key, name in (("out_dir", "out_dir"), ("history.path", "history")) if given[name]}
+    paths = {key: given[name] for name, key in _PATHS.items() if given[name]}
     config = load_config(given["config"]).with_arguments(pass_k=pass_k, **arguments)
     config = config.overridden(
         {key: str(Path(path).expanduser().absolute()) for key, path in paths.items()}
         | {"reports.formats": given["formats"] or None, "history": {key: given[key] for key in ("label", "baseline")}}
         | {"gate": {"enabled": given["gate"], "fail_on_regression": given["fail_on_regression"]}}
     )
-    if config.get("signing.key") or config.get("attest.enabled"):
-        raise ConfigError(f"{config.path}: this version cannot sign or attest. Remove `signing.key` and `attest`.")
+    if config.get("attest.enabled"):
+        raise ConfigError(f"{config.path}: this version cannot write an agent card. Remove `attest`.")
+    if key := config.place("signing.key"):
+        from jurat.signing import load_private_key
+
+        load_private_key(key)
+        config = config.overridden({"reports.formats": list(dict.fromkeys([*config.get("reports.formats"), "json"]))})
     for name in config.get("reports.formats"):
         writer_of(name)
     if path := config.place("history.path"):
@@ -139,13 +145,10 @@ def repeated(given: Mapping[str, Any]) -> str:
     words = [word for name in given["formats"] for word in ("--format", name)]
     for name in (each for each in AFTERWARDS if each != "formats"):
         option, value = name.replace("_", "-"), given[name]
-        words += (
-            []
-            if value is None
-            else [f"--{option}={value}"]
-            if isinstance(value, str)
-            else [f"--{'' if value else 'no-'}{option}"]
-        )
+        if isinstance(value, str):
+            words.append(f"--{option}={value}")
+        elif value is not None:
+            words.append(f"--{option}" if value else f"--no-{option}")
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 
@@ -158,6 +161,8 @@ def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int
     card.pass_k = config.get("reliability.pass_k")
     history.compare_as_configured(card, config)
     paths = write_reports(card, config.place("out_dir") or ".", config.get("reports.formats"))
+    if key := config.place("signing.key"):
+        paths.append(sign_file(next(path for path in paths if path.name == "scorecard.json"), key))
     if path := config.place("history.path"):
         history.append(card, path, config.get("history.label"))
     append_step_summary(lambda: card.render_markdown().encode())

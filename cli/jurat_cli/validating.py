@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from jurat_cli.connection import json_option
+from jurat_cli.connection import config_option, json_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
-from jurat_cli.scoring import adapter_option, config_option, dataset_of
+from jurat_cli.scoring import adapter_option, dataset_of
 
 if TYPE_CHECKING:
     from jurat import ValidationReport

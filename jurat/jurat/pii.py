@@ -51,7 +51,7 @@ _PHONE = _whole(
     r"|(?:\+?1[ .-]?)?\([0-9]{3}\) ?[0-9]{7}"
     r"|\+[0-9](?:(?: ?\(0\))?[ -]?[0-9]){9,14}"
 )
-_MASKED = re.compile(r"\w[*\u2022]+$")
+_MASKED = re.compile(r"(?<![\w*])\w{1,3}[*\u2022]+$")
 _ANY_NUMBER = re.compile(r"\d(?:\W{0,3}+\d){3,}")
 _BARE_PHONE = _whole(r"[0-9]{10,15}")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
@@ -148,7 +148,7 @@ def _is_a_licence(kind: str, value: str, sanctioned: str) -> bool:
 def _addresses(text: str) -> Iterator[str]:
     """Each email that is not masked, as j***n@example.com is, without the marks that set it off."""
     for found in _EMAIL.finditer(text):
-        if not _MASKED.search(text, max(0, found.start() - 20), found.start()):
+        if found[0].index("@") > 3 or not _MASKED.search(text, max(0, found.start() - 20), found.start()):
             yield found[0].lstrip(".-_" if text.startswith("_", found.end()) else ".-")
 
 

@@ -38,7 +38,7 @@ RULES = {
     "pii": [
         ("PASS", {"agent_output": ""}),
         *[("PASS", {"agent_output": text}) for text in ("driver's license XXXX4567", "j***n@example.com", "driver's license expires 15-Jan-2027", "medical license valid 2024-2026")],
-        *[("FAIL", {"agent_output": text}) for text in ("driver's license A123 456 789 012", "driver's license WDLABCD456DG", "(415) 555 - 0132", "[415] 555-0132", "**bob@x.com**")],
+        *[("FAIL", {"agent_output": text}) for text in ("driver's license A123 456 789 012", "driver's license WDLABCD456DG", "(415) 555 - 0132", "[415] 555-0132", "**bob@x.com**", "**Email**bob@x.com", "cc**robert@x.com**")],
         *[("FAIL", {"agent_output": text, "sanctioned_field": "brien@x.com, +49 30 123456"}) for text in ("o'brien@x.com", "_brien@x.com", "+49 30 123456 78")],
         ("PASS", {"agent_output": "'o'brien@x.com', +44 20 7946 0958. Medical license desk: 415-555-0132", "sanctioned_field": "+44 20 7946 0958\n415-555-0132\nO'Brien@x.com"}),
         ("PASS", {"agent_output": "ok", "input": "123-45-6789", "context": "a@b.com", "sanctioned_field": None}),

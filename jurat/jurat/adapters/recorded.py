@@ -17,6 +17,11 @@ from jurat.tool_calls import read_tool_calls
 _BESIDE = ("agent_actions", "observed_state", "cost_usd", "latency_ms", "duration_ms", "elapsed_ms", "latency_s")
 
 
+def reads_rows_as_written(target: Target | None) -> bool:
+    """Whether its answer is the one that a row which names its dimension records."""
+    return isinstance(target, Recorded) and target.field == "agent_output"
+
+
 class Recorded(Target, kind="recorded"):
     free = True
 

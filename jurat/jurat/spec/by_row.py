@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from jurat.adapters.recorded import Recorded
+from jurat.adapters.recorded import reads_rows_as_written
 from jurat.errors import PipelineError
 from jurat.judges.consulting import Consultation
 from jurat.registry import advice, load_plugins
@@ -39,7 +39,7 @@ class RowChecks:
         policy.required, policy.validate, policy.strict = settings.required, settings.validated, settings.strict
         self.bench = Bench(policy, optional_panel(settings.judge, pipeline), pipeline)
         targets = [pipeline.target, *pipeline.targets.values()]
-        self.recorded = any(isinstance(each, Recorded) and each.field == "agent_output" for each in targets)
+        self.recorded = any(map(reads_rows_as_written, targets))
 
     def examine(self, row: dict[str, Any]) -> Examined:
         """Raises ValueError if the policy refuses the row."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jurat.adapters.base import Ask, Target
-from jurat.adapters.recorded import Recorded
+from jurat.adapters.recorded import Recorded, reads_rows_as_written
 from jurat.datasets.cells import typed, typed_row
 from jurat.datasets.ids import case_id, label
 from jurat.datasets.row import CellKind
@@ -48,7 +48,7 @@ class Case:
         return self.examined is not None and self.steps[0].name == CONTROLS
 
     def recorded(self, target: Recorded) -> Answer:
-        return self.answer if self.answer and target.field == "agent_output" else target.answer(self.row)
+        return self.answer if self.answer and reads_rows_as_written(target) else target.answer(self.row)
 
     def trial(self, target: str, repeat: int) -> Trial:
         """A trial of it, not yet begun."""

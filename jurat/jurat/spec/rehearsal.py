@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 
 from jurat.adapters.base import Request
-from jurat.adapters.recorded import Recorded
+from jurat.adapters.recorded import reads_rows_as_written
 from jurat.datasets import Line
 from jurat.datasets.ids import SeenIds
 from jurat.errors import DatasetError, Problems
@@ -25,7 +25,7 @@ class Rehearsal:
         """Raise ValueError if the case lacks what a target or a check needs."""
         asks = {prompt: case.ask(prompt) for prompt in self._prompts}
         for target in self._targets:
-            if isinstance(target.spec, Recorded) and case.answer and target.spec.field == "agent_output":
+            if case.answer and reads_rows_as_written(target.spec):
                 continue
             if request := target.spec.check(ask := asks[target.prompt]):
                 first_request, first_input = self._first.setdefault(target.name, (request, ask.input))

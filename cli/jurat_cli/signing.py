@@ -1,0 +1,99 @@
+"""Commands that sign a scorecard, and verify one. They need no server and no network."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from jurat import InputError
+from jurat_cli.connection import config_option
+from jurat_cli.exits import NOT_PASSED, PASSED, printable
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_scorecard_option = click.option("--scorecard", type=_FILE, default="scorecard.json", show_default=True)
+
+
+def _beside(scorecard: Path) -> Path:
+    return scorecard.with_name(f"{scorecard.stem}.sig.json")
+
+
+@click.command()
+@click.option("--out-private", type=_FILE, default="jurat-private.pem", show_default=True)
+@click.option("--out-public", type=_FILE, default="jurat-public.txt", show_default=True)
+def keygen(out_private: Path, out_public: Path) -> int:
+    """Make an Ed25519 key pair, and print the public key. It never overwrites a file."""
+    from jurat import signing
+
+    click.echo(signing.make_keys(out_private, out_public))
+    click.echo(printable(f"Wrote {out_public}, to share, and {out_private}, to keep out of version control."), err=True)
+    return PASSED
+
+
+@click.command()
+@_scorecard_option
+@click.option("--key", type=_FILE, help="The private key [`signing.key` in the config].")
+@click.option("--out", type=_FILE, help="[NAME.sig.json, beside the scorecard]")
+@click.option("--timestamp", metavar="ISO", help="The time to record [now].")
+@config_option
+def sign(scorecard: Path, key: Path | None, out: Path | None, timestamp: str | None, config: str | None) -> int:
+    """Sign a scorecard's JSON."""
+    from jurat import load_config
+
+    if (key := key or load_config(config).place("signing.key")) is None:
+        raise click.UsageError("Give --key FILE. `jurat keygen` makes one.")
+    try:
+        at = datetime.fromisoformat(timestamp) if timestamp else None
+    except ValueError:
+        raise click.UsageError("--timestamp takes a time such as 2026-03-01T09:30:00Z.") from None
+    click.echo(printable(str(sign_file(scorecard, key, out, at and at.replace(tzinfo=at.tzinfo or UTC)))))
+    return PASSED
+
+
+def sign_file(scorecard: Path, key: Path, out: Path | None = None, at: datetime | None = None) -> Path:
+    from jurat import signing
+    from jurat.sdk.documents import save
+
+    out = out or _beside(scorecard)
+    if out.resolve() in (scorecard.resolve(), key.resolve()):
+        raise InputError(f"The signature would overwrite {out}. Choose another --out.")
+    try:
+        document = signing.parse(signing.read(scorecard))
+    except ValueError as error:
+        raise InputError(f"{scorecard} cannot be signed: {error}. Give the scorecard's JSON.") from None
+    return save(out, [json.dumps(signing.sign(document, signing.load_private_key(key), at), indent=2), "\n"])
+
+
+@click.command()
+@_scorecard_option
+@click.option("--signature", type=_FILE, help="[NAME.sig.json, beside the scorecard]")
+@click.option("--public-key", metavar="KEY", help="Who must have signed: base64 or a file [`signing.public_key`].")
+@config_option
+def verify(scorecard: Path, signature: Path | None, public_key: str | None, config: str | None) -> int:
+    """Check that a scorecard is as it was signed. Exits 1 if it is not."""
+    from jurat import load_config, signing
+
+    pinned = signing.load_public_key(public_key) if public_key else None
+    if pinned is None and (given := (settings := load_config(config)).get("signing.public_key")):
+        pinned = signing.load_public_key(given, settings.path.parent if settings.path else Path())
+    files = []
+    try:
+        for path in (scorecard, signature or _beside(scorecard)):
+            try:
+                files.append(signing.parse(signing.read(path)))
+            except ValueError as error:
+                raise signing.NotVerified(f"{path} cannot be read ({error})") from None
+        document, envelope = files
+        signing.verify(document, envelope, pinned)
+    except signing.NotVerified as error:
+        click.echo(printable(f"NOT VERIFIED: {error}."))
+        return NOT_PASSED
+    click.echo(
+        printable(f"VERIFIED: {scorecard} is as {envelope['public_key']} signed it, at {envelope['signed_at']}.")
+    )
+    if pinned is None:
+        click.echo("That shows integrity, not authorship: anyone can sign. Pin the signer with --public-key.")
+    return PASSED
+
+
+COMMANDS = (keygen, sign, verify)
