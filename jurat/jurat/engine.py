@@ -207,7 +207,8 @@ def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
         return None
     with patterns.at_a_glance():
         verdict = _apply(step, case, answer)
-    return None if verdict.detail == _TOO_SLOW else verdict
+    # Any error may be the glance running out, in the check or in its settings.
+    return None if verdict.status == "ERROR" else verdict
 
 
 def _apply(step: Step, case: Case, answer: Answer) -> Verdict:

@@ -149,3 +149,13 @@ def test_an_empty_cell_does_not_switch_a_bound_off(run):
             [{"uses": "length_bound", "with": {"min": 1, "max": "{{ most }}"}}],
             [{"agent_output": "x", "most": float("nan")}],
         )
+
+
+def test_a_pattern_that_is_slow_only_at_a_glance_still_gives_its_verdict(run, monkeypatch):
+    monkeypatch.setattr("jurat.patterns._GLANCE", 1e-9)  # as on a busy machine
+    checks = [
+        {"uses": "numeric_match", "with": {"value": "{{ expected }}", "pattern": "A: (.*)"}},
+        {"uses": "regex_match", "with": {"pattern": r"\d+$"}},
+    ]
+    rows = [{"agent_output": "so " * 1000 + "A: 7", "expected": "so " * 1000 + "A: 7"}] * 5
+    assert [trial["status"] for trial in run({"adapter": "recorded"}, checks, rows)[1]] == ["PASS"] * 5
