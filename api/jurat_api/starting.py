@@ -62,9 +62,7 @@ def start() -> Response:
     else:
         sample = recipe.sample(body.limit, body.seed) if body.limit else None
     if body.dry_run:
-        recipe.refuse_unjailed()
-        if body.max_cost:
-            recipe.refuse_unpriced()
+        recipe.refuse_to_run(body.max_cost)
         return as_json(estimate(recipe.plan, recipe.order, recipe.fetch, recipe.prices, replay=recipe.setup.replay))
     origin = {"trigger": body.trigger, "triggered_by": body.by, "git_commit": body.git_commit}
     run_id = runs.start(recipe, origin | {"sample": sample, "rescore_of": body.rescore_of or None}, body.max_cost)

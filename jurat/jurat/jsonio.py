@@ -38,7 +38,7 @@ def loads(data: str | bytes, *, strict: bool = False, before_cleaning: Callable[
             value = trusted(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
             text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
-            value = json.loads(text, strict=strict, parse_constant=_refuse if strict else None)
+            value = json.loads(text, strict=strict, parse_constant=refuse_constant if strict else None)
             value = clean(before_cleaning(value) if before_cleaning else value)
     except RecursionError:
         raise TooDeep(_TOO_DEEP) from None
@@ -89,7 +89,7 @@ def is_number(value: object) -> bool:
     return isinstance(value, _NUMBER) and not isinstance(value, bool)
 
 
-def _refuse(constant: str) -> NoReturn:
+def refuse_constant(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
 
 

@@ -133,6 +133,10 @@ class Verdict(Struct, omit_defaults=True):
     private: bool = False  # the answer holds something that a report must not repeat
     severity: str | None = None  # a generated check's own label, which decides nothing
 
+    @property
+    def standing(self) -> TrialStatus:
+        return "PENDING" if self.pending else self.status
+
 
 def verdict(passed: bool, detail: str, evidence: dict[str, Any] | None = None) -> Verdict:
     if not isinstance(passed, bool):
@@ -164,6 +168,13 @@ class Trial(Struct, omit_defaults=True):
     @property
     def has_errors(self) -> bool:
         return any(check.status == "ERROR" for check in self.checks)
+
+    def by_dimension(self) -> dict[str, TrialStatus]:
+        """Checks that share a name count once."""
+        found: dict[str, TrialStatus] = {}
+        for check in self.checks:
+            found[check.name] = worst((check.standing, found[check.name])) if check.name in found else check.standing
+        return found
 
 
 def worst(statuses: Collection[TrialStatus]) -> TrialStatus:

@@ -6,13 +6,14 @@ from base64 import b64decode, b64encode
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from jurat.errors import InputError, JuratError
+from jurat.jsonio import refuse_constant
 
 _VERSIONS = ("jurat_signature_version", "assevra_signature_version")  # one format, under its two makers' names
 _FIELDS = ("algorithm", "content_sha256", "public_key", "signed_at", "signature")
@@ -32,16 +33,13 @@ def canonical(document: Any) -> bytes:
 def parse(data: bytes) -> dict[str, Any]:
     """A document, or ValueError. With a key given twice, a reader and the signature could each see another value."""
 
-    def refuse(constant: str) -> NoReturn:
-        raise ValueError(f"{constant} is not JSON")
-
     def whole(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
             raise ValueError("a key is given twice")
         return found
 
     try:
-        document = json.loads(data, object_pairs_hook=whole, parse_constant=refuse)
+        document = json.loads(data, object_pairs_hook=whole, parse_constant=refuse_constant)
     except RecursionError:
         raise ValueError("it is nested too deep") from None
     if not isinstance(document, dict):

@@ -125,11 +125,14 @@ class Recipe:
             "suite_sha256": suite_sha256(self.setup.censuses[0].suite_sum),
         }
 
-    def refuse_unjailed(self) -> None:
+    def refuse_to_run(self, max_cost: float | None) -> None:
+        """Raise InputError if its checks cannot be jailed here, or its cap cannot be kept."""
         if self.plan.has_generated_checks and not self.store.has_broker:
             refuse_if_unjailed()
+        if max_cost:
+            self._refuse_unpriced()
 
-    def refuse_unpriced(self) -> None:
+    def _refuse_unpriced(self) -> None:
         uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}
         for label, spec in self.plan.endpoints.items():
             if self.prices[label] is None and not spec.reports_cost() and label not in uncalled:

@@ -30,9 +30,7 @@ _ORIGIN = {"trigger": "manual", "triggered_by": None, "git_commit": None, "sampl
 def start(recipe: Recipe, origin: Mapping[str, Any], max_cost: float | None = None) -> int:
     """Queue a run. With `rescore_of` in its origin, it begins with that run's answers."""
     store, plan = recipe.store, recipe.plan
-    recipe.refuse_unjailed()
-    if max_cost:
-        recipe.refuse_unpriced()
+    recipe.refuse_to_run(max_cost)
     dimensions = plan.dimensions(recipe.order.picked)
     spec = {"pipeline": plan.source.document.value, "files": dict(sorted(plan.source.files.items()))}
     spec_hash = hashlib.sha256(jsonio.dumps(spec)).hexdigest()
@@ -104,11 +102,9 @@ def stop(store: Store, run_id: int, state: str, reason: str | None = None) -> No
 
 def resume(store: Store, run_id: int, max_cost: float | None = None) -> None:
     """Go on with what is missing, and try again what ended in ERROR. `max_cost` replaces the run's cap."""
-    if not store.has_broker:
-        recipes.load(store, run_id).refuse_unjailed()
-    if max_cost:
-        recipes.load(store, run_id).refuse_unpriced()
-    elif _is_being_run(store, run_id):
+    if max_cost or not store.has_broker:
+        recipes.load(store, run_id).refuse_to_run(max_cost)
+    if not max_cost and _is_being_run(store, run_id):
         return
     with store.write() as work:
         db = work.db

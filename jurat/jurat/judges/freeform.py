@@ -31,6 +31,8 @@ def read_reply(answer: Answer) -> Reply:
 
 def combine(names: Sequence[str], replies: Sequence[Reply]) -> Reply:
     """A panel's reply: each number's lower median and each boolean's majority, if failed members could not move it."""
+    if len(replies) == 1:
+        return replies[0]
     good = [reply for reply in replies if UNREADABLE not in reply]
     cause = next((reply[UNREADABLE] for reply in replies if UNREADABLE in reply), "the judges are split")
     votes = {"votes": [{"judge": name} | reply for name, reply in zip(names, replies, strict=True)]}

@@ -9,7 +9,7 @@ from jurat.jsonio import as_text
 from jurat.reliability import reliability
 from jurat.reports import wording
 from jurat.reports.records import Summary, Trials
-from jurat.results import Trial, TrialStatus, Verdict, worst
+from jurat.results import Trial, TrialStatus
 
 MOST_TAGS = 1000
 _LONGEST_TEXT = 600
@@ -35,7 +35,7 @@ class Digest:
         self._quota = quota
         self._kept: defaultdict[tuple[str, TrialStatus], list[Exhibit]] = defaultdict(list)
         for trial in trials:
-            for name, status in statuses(trial).items():
+            for name, status in trial.by_dimension().items():
                 if len(kept := self._kept[name, status]) < quota:
                     kept.append(_exhibit(trial, name, status, suites))
                 for tag in dict.fromkeys(trial.tags) if trial.tags else ():
@@ -51,20 +51,8 @@ class Digest:
         return [*failures, *undecided, *self._kept[name, "PASS"]][: self._quota]
 
 
-def _status(check: Verdict) -> TrialStatus:
-    return "PENDING" if check.pending else check.status
-
-
-def statuses(trial: Trial) -> dict[str, TrialStatus]:
-    """Its result on each dimension."""
-    found: dict[str, TrialStatus] = {}
-    for check in trial.checks:
-        found[check.name] = worst((_status(check), found[check.name])) if check.name in found else _status(check)
-    return found
-
-
 def _exhibit(trial: Trial, name: str, status: TrialStatus, suites: bool) -> Exhibit:
-    check = next(each for each in wording.sayable(trial.checks) if each.name == name and _status(each) == status)
+    check = next(each for each in wording.sayable(trial.checks) if each.name == name and each.standing == status)
     case, detail = clip(wording.case_name(trial, suite=suites), 120), clip(check.detail, _LONGEST_TEXT)
     if status == "PASS":
         return Exhibit(case, status, clip(detail, 160))
@@ -87,7 +75,7 @@ def with_reliability(summary: Summary, trials: Trials, k: int) -> Summary:
         for trial in trials(target, None):
             case = trial.case_id or trial.case
             case = f"{trial.suite}/{case}" if summary["suites"] != 1 else case
-            scored = statuses(trial).items()
+            scored = trial.by_dimension().items()
             yield from ((name, case, status == "PASS") for name, status in scored if status in ("PASS", "FAIL"))
 
     for target, card in summary["targets"].items():

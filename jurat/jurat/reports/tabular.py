@@ -8,7 +8,6 @@ from typing import Any
 
 from jurat.errors import needs_extra
 from jurat.jsonio import as_text
-from jurat.reports.digest import statuses
 from jurat.reports.records import Summary, Trials, record
 from jurat.results import Trial, Usage
 
@@ -48,7 +47,7 @@ def _row(run: int | None, trial: Trial, dimensions: list[str]) -> list[Any]:
     if not (trial.target_spend or trial.judge_spend):
         found["cost_usd"] = None  # or 0 would stand beside a recorded cost
     row = [as_text(found[name]) if isinstance(found[name], list) else found[name] for name in _COLUMNS]
-    results = statuses(trial)
+    results = trial.by_dimension()
     for name in dimensions:
         checks = [check for check in trial.checks if check.name == name]
         scores = [check.score for check in checks if check.score is not None]

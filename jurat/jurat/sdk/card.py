@@ -63,9 +63,9 @@ class Scorecard:
     def decision(self) -> Decision:
         gates = self.gates
         if self.comparison.get("required"):
-            gates += (
-                [False] if self.comparison["regressed"] else [] if self.comparison["status"] == "comparable" else [None]
-            )
+            is_comparable = self.comparison["status"] == "comparable"
+            # Like a control, a baseline can withhold a pass but not give one.
+            gates += [False] if self.comparison["regressed"] else gate(is_comparable, "control")
         return decide(gates, complete=True, purpose=self.purpose)
 
     @property

@@ -130,8 +130,7 @@ class Panel:
         async def ask(network: "Network") -> list[Reply]:
             return await asyncio.gather(*(judge.reply(prompt, network) for judge in self.judges))
 
-        replies = submit(ask).result()
-        return replies[0] if len(replies) == 1 else combine(list(self.seats), replies)
+        return combine(list(self.seats), submit(ask).result())
 
 
 def _as_judge(given: Any, provider: str) -> Judge:

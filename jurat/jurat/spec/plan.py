@@ -11,7 +11,7 @@ from jurat.adapters import Target
 from jurat.adapters.mock import Mock
 from jurat.errors import InputError, PipelineError, suggest
 from jurat.fields import Template
-from jurat.results import Trial, TrialStatus, worst
+from jurat.results import Trial, worst
 from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension, Purpose
 from jurat.scorers import SCORERS
 from jurat.scorers.custom import CONTROLS
@@ -126,13 +126,8 @@ class Plan:
 
     def grade(self, case: Case, trial: Trial) -> str:
         """Set the trial's status, and give its marks: the answer's, then each dimension's."""
-        by_name: dict[str, TrialStatus] = {}
-        required: set[TrialStatus] = set()
-        for step, check in zip(case.steps, trial.checks, strict=True):
-            status: TrialStatus = "PENDING" if check.pending else check.status
-            by_name[step.name] = worst((status, by_name[step.name])) if step.name in by_name else status
-            if step.required:
-                required.add(status)
+        by_name = trial.by_dimension()
+        required = {check.standing for step, check in zip(case.steps, trial.checks, strict=True) if step.required}
         overall = worst(required or by_name.values())
         trial.status = "PENDING" if any(check.pending for check in trial.checks) else overall
         if self._in_policy(case.suite, bool(required) and not case.is_control):

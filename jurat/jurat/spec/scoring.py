@@ -131,8 +131,7 @@ class _Judge:
         return call.result()
 
     async def _ask(self, prompt: str) -> Reply:
-        replies = await side_by_side([self._ask_one(name, prompt) for name in self._names])
-        return replies[0] if len(replies) == 1 else combine(self._names, replies)
+        return combine(self._names, await side_by_side([self._ask_one(name, prompt) for name in self._names]))
 
     async def _ask_one(self, name: str, prompt: str) -> Reply:
         try:
