@@ -1,17 +1,52 @@
 """The Flask application."""
 
-from flask import Flask
+from flask import Flask, Response
+from werkzeug.routing import IntegerConverter
 
-from jurat_api import datasets, guard, replies, runs, starting
+from jurat_api import (
+    accounts,
+    datasets,
+    guard,
+    hooks,
+    pages,
+    projects,
+    replies,
+    reports,
+    runs,
+    starting,
+    versions,
+    webhooks,
+)
+from jurat_api.fields import MAX_ID
+from jurat_api.mode import Mode
 from jurat_models.store import Store
 
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+}
 
-def create_app(store: Store, *, operator: bool = False) -> Flask:
+
+class _Id(IntegerConverter):
+    regex = rf"[0-9]{{1,{len(str(MAX_ID))}}}"
+
+
+def create_app(store: Store, mode: Mode) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.extensions["jurat.store"] = store
-    app.config["OPERATOR"] = operator
-    app.before_request(guard.refuse_other_sites)
-    app.register_error_handler(Exception, replies.problem)
-    for routes in (datasets.routes, starting.routes, runs.routes):
-        app.register_blueprint(routes, url_prefix="/api/v1")
+    app.extensions |= {"jurat.store": store, "jurat.mode": mode, "jurat.routes": {}}
+    app.config["MAX_FORM_MEMORY_SIZE"] = replies.SMALL_BODY
+    app.url_map.converters["id"] = _Id
+    app.url_map.merge_slashes = False
+    app.before_request(guard.admit)
+    app.after_request(_protected)
+    app.register_error_handler(Exception, pages.failure)
+    for each in (datasets, starting, hooks, runs, versions, reports, projects, accounts, webhooks, pages):
+        each.routes.attach(app)
     return app
+
+
+def _protected(reply: Response) -> Response:
+    reply.headers.update(_HEADERS)
+    return reply

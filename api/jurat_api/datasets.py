@@ -1,25 +1,52 @@
 """Routes for datasets."""
 
-from flask import Blueprint, Response, request
+from typing import Annotated
+
+from flask import Response, request
+from pydantic import Field
 
 from jurat.errors import InputError
-from jurat.spec.validation import Filled, Name, Settings
-from jurat_api.replies import as_json, parse, store
+from jurat_api.fields import InProject, Request, Word
+from jurat_api.guard import actor
+from jurat_api.replies import as_download, as_json, as_page, store
+from jurat_api.routing import RUNNER, VIEWER, Routes
 from jurat_models import datasets
 
 MAX_UPLOAD = 20 * 2**30
-routes = Blueprint("datasets", __name__)
+routes = Routes("datasets")
 
 
-class Upload(Settings):
-    name: Filled = "dataset"
-    id_field: Name = "id"
+class Upload(Request):
+    name: Annotated[str, Field(min_length=1, max_length=1000)] = Field(
+        "dataset", description="Its ending gives the format."
+    )
+    id_field: Word = "id"
+    project: Word | None = Field(None, description="Its owner. By default, the projects that the token is tied to.")
 
 
-@routes.post("/datasets")
-def upload() -> Response:
-    query = parse(Upload, request.args.to_dict(), "query")
+@routes.post("/datasets", RUNNER, {201: "Upload"}, upload=True, most_bytes=MAX_UPLOAD)
+def upload(query: Upload) -> Response:
+    """Store a dataset. The file is the body."""
+    if query.project:
+        actor().must_see(query.project)
     if request.mimetype == "multipart/form-data":
         raise InputError("Send the file itself as the body, not a form: curl --data-binary @rows.jsonl")
     dataset = datasets.add(store(), request.stream, query.name, query.id_field)
+    with store().write() as work:
+        for owner in [query.project] if query.project else sorted(actor().projects or [datasets.NO_PROJECT]):
+            datasets.give(work.db, owner, {query.name: dataset.id})
     return as_json({"id": dataset.id, "rows": dataset.rows}, 201)
+
+
+@routes.get("/datasets", VIEWER, "Page[Dataset]")
+def newest(query: InProject) -> Response:
+    """List datasets."""
+    return as_page(datasets.listed(store(), actor(), query.page, query.project), query.limit)
+
+
+@routes.get("/datasets/<id:dataset_id>/rows", VIEWER, "application/x-ndjson")
+def rows(dataset_id: int) -> Response:
+    """Stream a dataset's rows."""
+    with store().read() as db:
+        datasets.describe(db, dataset_id)
+    return as_download(datasets.lines(store(), dataset_id), "application/x-ndjson", f"dataset_{dataset_id}.jsonl")

@@ -1,41 +1,110 @@
-"""What a caller over a socket may not do."""
+"""Who is calling, and whether they may. It runs before every view, and a route that it does not know is closed."""
 
-import os
-import shlex
-from itertools import groupby
+import hmac
+from dataclasses import replace
 from urllib.parse import urlsplit
 
-from flask import current_app, request
-from werkzeug.exceptions import Forbidden
+from flask import current_app, g, request
 
+from jurat.errors import Forbidden, Unauthorized
 from jurat.hosts import is_loopback
-from jurat.spec.plan import Plan
+from jurat_api.fields import Acted
+from jurat_api.replies import mode, parse, store
+from jurat_api.routing import Needs, Route
+from jurat_models import accounts, credentials, ownership
+from jurat_models.actors import Actor
+from jurat_models.vault import Vault
 
-ALLOWED_PROGRAMS = "JURAT_ALLOW_PROGRAMS"
+COOKIE = "jurat_login"
+CSRF_HEADER = "X-CSRF-Token"
+_CLOSED = Needs("admin", operator=True)
 
 
-def refuse_other_sites() -> None:
-    """Open mode has no login, so a web page in the user's browser must not be able to drive it."""
+def admit() -> None:
+    _refuse_other_sites()
+    if request.endpoint is None:  # a 404 or a 405 follows
+        return
+    route: Route | None = current_app.extensions["jurat.routes"].get(request.endpoint)
+    needs = route.needs if route else _CLOSED
+    if needs.role is None:
+        return
+    g.actor = caller = _caller()
+    if needs.operator and not mode().operator:
+        raise Forbidden("Only the operator may do this: run the command on the server, without --server.")
+    if not caller.has(needs.role):
+        raise Forbidden(f"This needs the role {needs.role}, and {caller.name} is a {caller.role}. Ask an admin.")
+    if needs.person and caller.proof == "token":
+        raise Forbidden("This needs a person, and a token is for automation. Run `jurat login`, and try again.")
+    if needs.everywhere:
+        caller.must_see(None)
+    for kind, key in (request.view_args or {}).items():
+        ownership.check(store(), caller, kind, key)
+
+
+def _refuse_other_sites() -> None:
+    """A web page in a user's browser must not be able to drive the server."""
     # A foreign Host is what a page sends after pointing its own name at this machine.
-    if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
+    if not mode().enforced and not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
         raise Forbidden("This server answers only to a loopback address. Use 127.0.0.1 or localhost.")
-    if request.headers.get("Origin", request.host_url).rstrip("/") != request.host_url.rstrip("/"):
+    ours = (request.host, urlsplit(mode().public_url or "").netloc)
+    if "Origin" in request.headers and request.headers["Origin"].partition("://")[2] not in filter(None, ours):
         raise Forbidden("This server takes no requests from other sites' pages.")
 
 
-def is_operator() -> bool:
-    """Whether the app is mounted inside the operator's own command, with no socket in between."""
-    return bool(current_app.config["OPERATOR"])
+def presented(authorization: str, assay_token: str) -> str:
+    """The secret in a request's headers."""
+    scheme, _, secret = authorization.partition(" ")
+    return (secret if scheme.lower() == "bearer" else assay_token).strip()
 
 
-def refuse_unlisted_programs(plan: Plan) -> None:
-    if is_operator():
-        return
-    lexer = shlex.shlex(os.environ.get(ALLOWED_PROGRAMS, ""), posix=True, punctuation_chars=";")
-    lexer.whitespace_split = True
-    allowed = [shlex.join(words) for between, words in groupby(lexer, lambda word: word == ";") if not between]
-    for label, spec in plan.endpoints.items():
-        if (program := spec.program()) and program not in allowed:
-            raise Forbidden(
-                f"The {label} would run `{program}` on the server. Its operator must list it in {ALLOWED_PROGRAMS}."
-            )
+def _caller() -> Actor:
+    if mode().operator:
+        return Actor(None, "operator")
+    secret = presented(request.headers.get("Authorization", ""), request.headers.get("X-Assay-Token", ""))
+    # Open mode asks for nothing, but one of its own tokens is never more than a token.
+    if secret and (mode().enforced or secret.startswith(credentials.PREFIX)):
+        return credentials.holder(store(), secret)
+    if not mode().enforced:
+        return Actor(_claimed(), "assertion")
+    if not (secret := request.cookies.get(COOKIE, "")):
+        raise Unauthorized("This server needs a credential. Run `jurat login`, or set JURAT_TOKEN.")
+    person = credentials.holder(store(), secret)
+    if request.method not in ("GET", "HEAD"):
+        sent = request.headers.get(CSRF_HEADER) or request.form.get("csrf", "")
+        if not hmac.compare_digest(sent.encode(), csrf_token().encode()):
+            raise Forbidden(f"A request that relies on the login cookie needs its {CSRF_HEADER}. Reload the page.")
+    return person
+
+
+def _claimed() -> str | None:
+    name = request.headers.get("X-Assay-User", "").encode("latin-1", "replace").decode(errors="replace")
+    return parse(Acted, {"by": name or None}, "X-Assay-User").by
+
+
+def csrf_token() -> str:
+    """It belongs to one login, and only that login's pages can learn it."""
+    return Vault.open(store().home).derive(f"csrf {request.cookies.get(COOKIE, '')}").hex()
+
+
+def actor() -> Actor:
+    return g.actor  # type: ignore[no-any-return]
+
+
+def named(by: str | None) -> Actor:
+    """The caller. One with no credential goes by the name that the request gives."""
+    return actor() if actor().proven else replace(actor(), name=actor().name or by)
+
+
+def on_behalf_of(by: str | None) -> str | None:
+    """A name that a credential's holder gives beside its own. It is recorded, and grants nothing."""
+    name = by or _claimed()
+    return None if not actor().proven or actor().is_called(name) else name
+
+
+def reviewer(by: str | None, *, nameless: bool = False) -> Actor:
+    caller = named(by)
+    if caller.proven and by and not caller.is_called(by):
+        raise Forbidden(f"You are signed in as {caller.name}, and cannot act as {by}.")
+    if caller.name is None and not nameless:
+        raise Forbidden("A review needs a name. Say who you are, with `--by NAME`.")
+    return accounts.as_reviewer(store(), caller, enforced=mode().enforced)

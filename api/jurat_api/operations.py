@@ -1,16 +1,20 @@
-"""Health and metrics, for whoever operates the server."""
+"""Health, metrics and the API's description, for whoever operates the server."""
 
 from collections.abc import Iterator
 from time import monotonic
 
-from flask import Flask, Response, g, request
+from flask import Flask, Response, current_app, g, request
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from jurat.errors import Unavailable
+from jurat_api import openapi
 from jurat_api.replies import as_json, store
+from jurat_api.routing import API, PUBLIC, VIEWER, Routes
 from jurat_models import summaries
+
+routes = Routes("operations", prefix="")
 
 
 class _Ledger(Collector):
@@ -50,9 +54,10 @@ def attach(app: Flask) -> None:
         "jurat_http_request_seconds", "Time to answer a request.", ["route", "status"], registry=registry
     )
 
-    @app.before_request
     def start_clock() -> None:
         g.began = monotonic()
+
+    app.before_request_funcs[None].insert(0, start_clock)
 
     @app.after_request
     def observe(reply: Response) -> Response:
@@ -62,15 +67,30 @@ def attach(app: Flask) -> None:
         )
         return reply
 
-    @app.get("/healthz")
-    def alive() -> Response:
+    app.extensions["jurat.metrics"] = registry
+    routes.attach(app)
+
+
+@routes.get("/healthz", PUBLIC, "Health")
+def alive() -> Response:
+    """Whether the server lives."""
+    return as_json({"status": "ok"})
+
+
+@routes.get("/readyz", PUBLIC, "Health")
+def ready() -> Response:
+    """Whether its database answers."""
+    with store().read():
         return as_json({"status": "ok"})
 
-    @app.get("/readyz")
-    def ready() -> Response:
-        with store().read():
-            return as_json({"status": "ok"})
 
-    @app.get("/metrics")
-    def metrics() -> Response:
-        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+@routes.get("/metrics", VIEWER._replace(everywhere=True), "text/plain")
+def metrics() -> Response:
+    """Metrics, for Prometheus."""
+    return Response(generate_latest(current_app.extensions["jurat.metrics"]), content_type=CONTENT_TYPE_LATEST)
+
+
+@routes.get(f"{API}/openapi.json", VIEWER, "application/json")
+def document() -> Response:
+    """This document."""
+    return as_json(openapi.document(current_app.extensions["jurat.routes"]))

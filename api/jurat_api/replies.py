@@ -1,24 +1,25 @@
 """Reading requests and writing replies, errors included."""
 
 import logging
+from collections.abc import Iterable, Iterator, Sequence
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from flask import Response, current_app, request
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from jurat import jsonio
-from jurat.errors import InputError, JuratError
-from jurat.spec.validation import Number, explain
+from jurat.errors import InputError, JuratError, Throttled
+from jurat.spec.validation import explain
 from jurat.spec.yamlfile import Document
+from jurat_api.mode import Mode
 from jurat_models.store import Store
 
 log = logging.getLogger(__name__)
 MAX_BODY = 64 * 2**20
-MAX_ID = 2**63 - 1
-Id = Annotated[int, Field(ge=0, le=MAX_ID)]
-Dollars = Annotated[Number, Field(gt=0)]
+SMALL_BODY = 2**18
+_BLOCK = 2**16
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -26,26 +27,64 @@ def store() -> Store:
     return current_app.extensions["jurat.store"]  # type: ignore[no-any-return]
 
 
-def parse(shape: type[Shape], value: Any, name: str) -> Shape:
+def mode() -> Mode:
+    return current_app.extensions["jurat.mode"]  # type: ignore[no-any-return]
+
+
+def base_url() -> str:
+    """Where links to this server lead. A command that mounts it assumes `jurat serve`'s defaults."""
+    return mode().public_url or ("http://127.0.0.1:8000" if mode().operator else request.host_url)
+
+
+def parse(shape: type[Shape], value: Any, name: str, *, strict: bool = False) -> Shape:
     try:
-        return shape.model_validate(value)
+        return shape.model_validate(value, strict=strict)
     except ValidationError as error:
         where = Document(name, value).where
         raise InputError("\n".join(f"{where(place)}: {message}" for place, message in explain(error, shape))) from None
 
 
-def json_body(shape: type[Shape]) -> Shape:
-    data = request.stream.read(MAX_BODY + 1)
-    if len(data) > MAX_BODY:
-        raise RequestEntityTooLarge(f"The body is over {MAX_BODY >> 20} MiB. Upload the rows to /api/v1/datasets.")
+def query(shape: type[Shape]) -> Shape:
+    lists = {name for name, field in shape.model_fields.items() if get_origin(field.annotation) is list}
+    given = {name: values if name in lists or values[1:] else values[0] for name, values in request.args.lists()}
+    return parse(shape, given, "query")
+
+
+def json_body(shape: type[Shape], most: int) -> Shape:
+    """Whatever its Content-Type says, since `curl -d` says that it is a form."""
+    data = request.stream.read(most + 1)
+    if len(data) > most:
+        raise RequestEntityTooLarge(f"The body is over {most >> 10:,} KiB. Upload rows to /api/v1/datasets.")
     try:
-        return parse(shape, jsonio.loads(data or b"{}"), "body")
+        value = jsonio.loads(data or b"{}")
     except ValueError as error:
         raise InputError(f"The body must be a JSON object ({error}).") from None
+    return parse(shape, value, "body", strict=True)
 
 
 def as_json(value: object, status: int = 200) -> Response:
     return Response(jsonio.dumps(value), status, content_type="application/json")
+
+
+def as_page(found: Sequence[dict[str, Any]], limit: int | None = None, key: str = "id") -> Response:
+    """`found` has one item past the limit if there is a next page."""
+    items = found[:limit]
+    return as_json({"items": items, "next": str(items[-1][key]) if len(found) > len(items) else None})
+
+
+def as_download(pieces: Iterable[str | bytes], media_type: str, name: str) -> Response:
+    disposition = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(_blocks(pieces), headers=disposition, content_type=media_type)
+
+
+def _blocks(pieces: Iterable[str | bytes]) -> Iterator[bytes]:
+    block = bytearray()
+    for piece in pieces:
+        block += piece.encode() if isinstance(piece, str) else piece
+        if len(block) > _BLOCK:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)
 
 
 def problem(error: Exception) -> Response:
@@ -53,6 +92,8 @@ def problem(error: Exception) -> Response:
     kind, headers = "about:blank", []
     if isinstance(error, JuratError):
         kind, status, detail = f"urn:jurat:{error.slug}", error.status, str(error)
+        headers += [("Retry-After", str(error.retry_after))] if isinstance(error, Throttled) else []
+        headers += [("WWW-Authenticate", "Bearer")] if status == 401 else []
     elif isinstance(error, HTTPException):
         status, detail, headers = error.code or 500, error.description or "", error.get_headers()
     else:

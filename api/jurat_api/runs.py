@@ -1,129 +1,122 @@
 """Routes that follow, stop, resume and export runs."""
 
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Literal
+from typing import Annotated
 
-from flask import Blueprint, Response, request
+from flask import Response
 from msgspec import Raw
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from jurat import jsonio
 from jurat.errors import InputError
 from jurat.reports import FORMATS
-from jurat.reports.digest import with_reliability
-from jurat.reports.records import Trials, record
+from jurat.reports.records import record
 from jurat.results import TrialStatus
-from jurat.spec.validation import Settings
-from jurat_api.replies import MAX_ID, Dollars, Id, as_json, json_body, parse, store
-from jurat_models import runs, summaries, trials
+from jurat.scorecard import Decision
+from jurat_api.fields import Acted, Dollars, Id, Labelled, Limited, Request, RunState, TrialId, Word
+from jurat_api.guard import actor, named
+from jurat_api.replies import as_download, as_json, as_page, store
+from jurat_api.routing import RUNNER, VIEWER, Routes
+from jurat_models import exports, filing, runs, summaries, tables, trials
+from jurat_models.paging import equal
 
+BUNDLE = "bundle"
 _PAGE_BYTES = 8 * 2**20
-_BLOCK = 2**16
-_RUN = f"/runs/<int(max={MAX_ID}):run_id>"
-routes = Blueprint("runs", __name__)
+routes = Routes("runs")
 
 
-class Resumption(Settings):
-    max_cost: Dollars | None = None
+class RunsPage(Labelled):
+    state: RunState | None = None
+    decision: Decision | None = None
+    pipeline_name: Word | None = None
+    pipeline_version: Id | None = None
 
 
-class Repeats(Settings):
-    pass_k: PositiveInt
-
-
-class Page(Settings):
-    limit: Annotated[int, Field(ge=1, le=1000)] = 100
-
-
-class RunsPage(Page):
-    cursor: Id | None = None
-    project: str | None = None
-    state: Literal["queued", "running", "paused", "complete", "cancelled", "error"] | None = None
-
-
-class ResultsPage(Page):
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,6}-[0-9]{1,18}$")] | None = None
+class ResultsPage(Limited):
+    cursor: TrialId | None = None
     target: str | None = None
     status: TrialStatus | None = None
 
 
-@routes.get("/runs")
-def newest() -> Response:
-    page = parse(RunsPage, request.args.to_dict(), "query")
-    filters = page.model_dump(include={"project", "state"}, exclude_none=True)
-    found = summaries.newest(store(), page.limit + 1, page.cursor, **filters)
-    items = found[: page.limit]
-    return as_json({"items": items, "next": str(items[-1]["id"]) if len(found) > page.limit else None})
+class Depth(Request):
+    pass_k: Annotated[int, Field(ge=1, le=10**6)] | None = Field(
+        None, description="Read every trial, for reliability over repeats and what flipped since the baseline."
+    )
 
 
-@routes.get(_RUN)
-def summary(run_id: int) -> Response:
-    found, k = summaries.summary(store(), run_id), _pass_k()
-    return as_json(with_reliability(found, _trials_of(run_id), k) if k else found)
+class Export(Depth):
+    format: str = Field("jsonl", examples=[*FORMATS, BUNDLE])
 
 
-def _pass_k() -> int | None:
-    return parse(Repeats, {"pass_k": request.args["pass_k"]}, "query").pass_k if "pass_k" in request.args else None
+class Resumption(Acted):
+    max_cost: Dollars | None = None
 
 
-def _trials_of(run_id: int) -> Trials:
-    source = store()  # a streamed reply outlives its request
-    return lambda target, status: (trial for _, trial in trials.read(source, run_id, target, status))
+@routes.get("/runs", VIEWER, "Page[Summary]")
+def newest(query: RunsPage) -> Response:
+    """List runs, newest first."""
+    filters = query.model_dump(include={"project", "state", "decision", "pipeline_name"})
+    conditions = equal(tables.runs, version_id=query.pipeline_version, **filters)
+    return as_page(summaries.newest(store(), actor(), query.page, query.labels, *conditions), query.limit)
 
 
-@routes.post(f"{_RUN}/pause")
-def pause(run_id: int) -> Response:
-    runs.stop(store(), run_id, "paused", "It was paused on request.")
-    return summary(run_id)
+@routes.get("/runs/<id:run_id>", VIEWER, "Summary")
+def summary(run_id: int, query: Depth) -> Response:
+    """A run's progress and scorecards."""
+    found = summaries.summary(store(), run_id)
+    if found["review"]:
+        filing.refresh(store(), run_id)  # so that whoever learns of a report finds its files
+    return as_json(exports.with_analysis(store(), found, query.pass_k) if query.pass_k else found)
 
 
-@routes.post(f"{_RUN}/cancel")
-def cancel(run_id: int) -> Response:
-    runs.stop(store(), run_id, "cancelled")
-    return summary(run_id)
+@routes.post("/runs/<id:run_id>/pause", RUNNER, "Summary")
+def pause(run_id: int, body: Acted) -> Response:
+    """Start no more calls."""
+    runs.stop(store(), run_id, "paused", "It was paused on request.", named(body.by))
+    return summary(run_id, Depth())
 
 
-@routes.post(f"{_RUN}/resume")
-def resume(run_id: int) -> Response:
-    runs.resume(store(), run_id, json_body(Resumption).max_cost)
-    return summary(run_id)
+@routes.post("/runs/<id:run_id>/cancel", RUNNER, "Summary")
+def cancel(run_id: int, body: Acted) -> Response:
+    """Stop a run. Its results are kept."""
+    runs.stop(store(), run_id, "cancelled", None, named(body.by))
+    return summary(run_id, Depth())
 
 
-@routes.get(f"{_RUN}/results")
-def results(run_id: int) -> Response:
-    page = parse(ResultsPage, request.args.to_dict(), "query")
-    lane, number = map(int, page.cursor.split("-")) if page.cursor else (0, -1)
+@routes.post("/runs/<id:run_id>/resume", RUNNER, "Summary")
+def resume(run_id: int, body: Resumption) -> Response:
+    """Do what is missing, and retry what ended in ERROR."""
+    runs.resume(store(), run_id, body.max_cost, named(body.by))
+    return summary(run_id, Depth())
+
+
+@routes.get("/runs/<id:run_id>/results", VIEWER, "Page[Trial]")
+def results(run_id: int, query: ResultsPage) -> Response:
+    """A run's trials, in the order of its targets and cases."""
+    after = trials.position(query.cursor) if query.cursor else (0, -1)
     items: list[Raw] = []
     size, cursor = 0, None
-    for place, trial in trials.read(store(), run_id, page.target, page.status, (lane, number)):
-        if len(items) == page.limit or size > _PAGE_BYTES:
+    for trial in trials.read(store(), run_id, query.target, query.status, after):
+        if len(items) == query.limit or size > _PAGE_BYTES:
             return as_json({"items": items, "next": cursor})
         items.append(Raw(jsonio.dumps(record(trial))))
-        size, cursor = size + len(items[-1]), f"{place[0]}-{place[1]}"
+        size, cursor = size + len(items[-1]), trial.id
     return as_json({"items": items, "next": None})
 
 
-@routes.get(f"{_RUN}/export")
-def export(run_id: int) -> Response:
-    name = request.args.get("format", "jsonl")
+@routes.get("/runs/<id:run_id>/export", VIEWER, "*/*")
+def export(run_id: int, query: Export) -> Response:
+    """Stream a run's results. `bundle` is its signed report."""
+    if query.format == BUNDLE:
+        from jurat_models import signoff
+
+        summaries.summary(store(), run_id)
+        return as_download(signoff.bundle(store(), run_id), "application/zip", f"report_{run_id}.zip")
     try:
-        chosen = FORMATS.find(name)
+        chosen = FORMATS.find(query.format)
     except ValueError as error:
         raise InputError(f"format: {error}") from None
-
-    found, of = summaries.summary(store(), run_id), _trials_of(run_id)
-    if name in ("json", "md", "html"):
-        with_reliability(found, of, _pass_k() or 2)
-    reply = Response(_blocks(chosen.write(found, of)), content_type=chosen.media_type)
-    reply.headers["Content-Disposition"] = f'attachment; filename="run_{run_id}{chosen.suffix}"'
-    return reply
-
-
-def _blocks(pieces: Iterable[str | bytes]) -> Iterator[bytes]:
-    block = bytearray()
-    for piece in pieces:
-        block += piece.encode() if isinstance(piece, str) else piece
-        if len(block) > _BLOCK:
-            yield bytes(block)
-            block.clear()
-    yield bytes(block)
+    found = exports.with_history(store(), run_id)
+    if query.format in ("json", "md", "html"):
+        exports.with_analysis(store(), found, query.pass_k or 2)
+    pieces = chosen.write(found, exports.trials_of(store(), run_id))
+    return as_download(pieces, chosen.media_type, f"run_{run_id}{chosen.suffix}")

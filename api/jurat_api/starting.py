@@ -1,111 +1,123 @@
 """Routes that take a pipeline: to run it, rescore with it, estimate it or ping it."""
 
 import asyncio
-from io import BytesIO
+from collections.abc import Callable
+from hashlib import sha256
 from typing import Annotated, Any, Literal
 
-from flask import Blueprint, Response, url_for
-from pydantic import Field, field_validator
+from flask import Response, request, url_for
+from pydantic import Field
 
 from jurat.calls.endpoint import Terms
 from jurat.cost.estimate import estimate
-from jurat.errors import Conflict, InputError, PipelineError
-from jurat.spec.plan import Plan
-from jurat.spec.source import Source
-from jurat.spec.validation import Name, Settings
-from jurat_api import guard
-from jurat_api.replies import Dollars, Id, as_json, json_body, store
-from jurat_models import datasets, recipes, runs, summaries
+from jurat.errors import Conflict, InputError, Refused
+from jurat_api import guard, submissions
+from jurat_api.fields import MAX_ID, Dollars, Id, Labels, ReceiverUrl, Word
+from jurat_api.replies import MAX_BODY, as_json, as_page, base_url, mode, store
+from jurat_api.routing import RUNNER, Routes
+from jurat_api.submissions import Found, Submission
+from jurat_models import ownership, recipes, runs, spending, summaries
 from jurat_models.recipes import Recipe
+from jurat_models.webhooks import Receiver
 
 MAX_SAMPLE = 100_000
-routes = Blueprint("starting", __name__)
-
-
-class Submission(Settings):
-    pipeline: Any
-    files: dict[str, str] = Field(default_factory=dict)
-    datasets: dict[str, Id] = Field(default_factory=dict)
-    targets: list[str] = Field(default_factory=list)
-    folder: str | None = None
-
-    @field_validator("pipeline")
-    @classmethod
-    def _text_or_mapping(cls, pipeline: object) -> object:
-        if not isinstance(pipeline, str | dict):
-            raise ValueError("must be the pipeline's YAML text, or its mapping.")
-        return pipeline
+MAX_KEY = 255
+routes = Routes("starting")
 
 
 class NewRun(Submission):
     trigger: Literal["manual", "auto", "ci"] = "manual"
-    by: Name | None = None
-    git_commit: Name | None = None
+    git_commit: Word | None = None
+    labels: Labels = Field(default_factory=dict)
+    callback_url: ReceiverUrl | None = Field(None, description="Gets this run's webhooks.")
+    review: bool | None = Field(None, description="False keeps its report out of the review queue.")
+    regression_against: Word | None = Field(None, description="`last_done`, one of its targets, or `none`.")
     max_cost: Dollars | None = None
-    limit: Annotated[int, Field(ge=1, le=MAX_SAMPLE)] | None = None
-    seed: int = 0
+    limit: Annotated[int, Field(ge=1, le=MAX_SAMPLE)] | None = Field(None, description="Run a sample of the cases.")
+    seed: Annotated[int, Field(ge=-MAX_ID, le=MAX_ID)] = 0
     cache: bool = False
     dry_run: bool = False
     rescore_of: Id | None = None
 
 
-@routes.post("/runs")
-def start() -> Response:
-    body = json_body(NewRun)
-    source = _source(body) if body.rescore_of else None
-    recipe = _recipe(body)
-    recipe.setup.cache, recipe.setup.replay = body.cache, bool(body.rescore_of)
-    if source and source["sample"]:
-        sample: dict[str, int] | None = recipe.sample_like(
-            recipes.load(store(), source["id"]), source["sample"]["seed"]
-        )
+@routes.post("/runs", RUNNER, {202: "Summary", 200: "Estimate"}, most_bytes=MAX_BODY, idempotent=True)
+def start(body: NewRun) -> Response:
+    """Queue a run or, with `dry_run`, estimate it."""
+    return launch(body, lambda: submissions.find(body))
+
+
+def launch(body: NewRun, find: Callable[[], Found], dressed: Callable[[Any], Any] = dict) -> Response:
+    once = None if body.dry_run else _once(body)
+    with store().read() as db:
+        run_id = once and runs.started_before(db, once)
+    if run_id:
+        ownership.check(store(), guard.actor(), "run_id", run_id)
     else:
-        sample = recipe.sample(body.limit, body.seed) if body.limit else None
-    if body.dry_run:
-        recipe.refuse_to_run(body.max_cost)
-        return as_json(estimate(recipe.plan, recipe.order, recipe.fetch, recipe.prices, replay=recipe.setup.replay))
-    origin = {"trigger": body.trigger, "triggered_by": body.by, "git_commit": body.git_commit}
-    run_id = runs.start(recipe, origin | {"sample": sample, "rescore_of": body.rescore_of or None}, body.max_cost)
-    reply = as_json(summaries.summary(store(), run_id), 202)
+        recipe, terms = _prepare(body, find())
+        terms.once = once
+        if body.dry_run:
+            runs.check(recipe, terms)
+            return as_json(estimate(recipe.plan, recipe.order, recipe.fetch, recipe.prices, replay=recipe.setup.replay))
+        run_id = runs.start(recipe, terms)
+    reply = as_json(dressed(summaries.summary(store(), run_id)), 202)
     reply.location = url_for("runs.summary", run_id=run_id)
     return reply
 
 
-@routes.post("/pings")
-def ping() -> Response:
-    from jurat.ping import ping
+def _once(body: NewRun) -> runs.Once | None:
+    """Keys are each account's own. The draft standard quotes one, and many clients do not."""
+    if not (key := request.headers.get("Idempotency-Key", "").strip('"')):
+        return None
+    if len(key) > MAX_KEY:
+        raise InputError(f"An Idempotency-Key has at most {MAX_KEY} characters. Use a UUID.")
+    from jurat.signing import canonical
 
-    recipe = _recipe(json_body(Submission))
-    [(_, case, _)] = recipe.order.trials(range(1), recipe.fetch)
-    results = asyncio.run(ping(recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1)))
-    return as_json({"items": results, "next": None})
+    caller = guard.actor().name if guard.actor().proven else None
+    digests = (sha256(canonical(each)).hexdigest() for each in ([caller, key], body.model_dump(exclude_defaults=True)))
+    return runs.Once(*digests)
+
+
+def _prepare(body: NewRun, found: Found) -> tuple[Recipe, runs.Launch]:
+    source = _source(body) if body.rescore_of else None
+    recipe = submissions.prepare(found, body, body.targets or list(source["targets"] if source else ()))
+    recipe.setup.cache, recipe.setup.replay = body.cache, bool(source)
+    if source and guard.actor().proven and source["project"] != found.project:
+        raise Refused(f'Run {source["id"]} belongs to "{source["project"]}". Rescore it in that project.')
+    terms = runs.Launch(
+        str(found.project), guard.named(body.by), guard.on_behalf_of(body.by), version_id=found.version_id
+    )
+    for name in ("trigger", "git_commit", "labels", "max_cost", "review", "regression_against"):
+        setattr(terms, name, getattr(body, name))
+    terms.rescore_of = body.rescore_of or None
+    if body.callback_url:
+        terms.callback = Receiver(body.callback_url, base_url(), mode().arrival == "enforced")
+    if source and source["sample"]:
+        terms.sample = recipe.sample_like(recipes.load(store(), source["id"]), source["sample"]["seed"])
+    elif body.limit:
+        terms.sample = recipe.sample(body.limit, body.seed)
+    return recipe, terms
 
 
 def _source(body: NewRun) -> dict[str, Any]:
     """The run that is rescored, whose targets become the default."""
+    ownership.check(store(), guard.actor(), "run_id", body.rescore_of)
     source = summaries.summary(store(), body.rescore_of or 0)
-    if source["decision"] is None:
+    if source["state"] in ("queued", "running"):
         raise Conflict(f"Run {source['id']} is still going. Wait for it, or cancel it.")
     if body.limit and source["sample"]:
-        raise InputError(f"Run {source['id']} is a sample already, which a rescore keeps. Leave out the limit.")
-    body.targets = body.targets or list(source["targets"])
+        raise Refused(f"Run {source['id']} is a sample already, which a rescore keeps. Leave out the limit.")
     return source
 
 
-def _recipe(body: Submission) -> Recipe:
-    plan = Plan(Source.sent(body.pipeline, "pipeline", body.files), body.targets)
-    guard.refuse_unlisted_programs(plan)
-    ids = {path: _dataset_id(body, path, id_field) for path, id_field in plan.datasets.items()}
-    recipe = recipes.prepare(store(), plan, ids)
-    recipe.setup.folder = body.folder if guard.is_operator() else None
-    return recipe
+@routes.post("/pings", RUNNER, "Page[Ping]", most_bytes=MAX_BODY)
+def ping(body: Submission) -> Response:
+    """Call each target and judge of a pipeline once."""
+    from jurat.ping import ping
 
-
-def _dataset_id(body: Submission, path: str, id_field: str) -> int:
-    if path in body.datasets:
-        return body.datasets[path]
-    if path in body.files:
-        return datasets.add(store(), BytesIO(body.files[path].encode()), path, id_field).id
-    raise PipelineError(
-        f'The dataset "{path}" was not sent. Upload it to /api/v1/datasets, and give its id in `datasets`.'
-    )
+    found = submissions.find(body)
+    recipe = submissions.prepare(found, body, body.targets)
+    recipe.refuse_unasked_mock()
+    with store().read() as db:
+        spending.cap_for(db, str(found.project), None)
+    [(_, case, _)] = recipe.order.trials(range(1), recipe.fetch)
+    return as_page(asyncio.run(ping(recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1))))

@@ -1,11 +1,13 @@
 """Reaching the API: over HTTP if a server is named, else inside this process."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
+
+from jurat_cli import logins
 
 if TYPE_CHECKING:
     from jurat import Client
@@ -29,7 +31,17 @@ target_option = click.option(
 config_option = click.option(
     "--config", metavar="FILE", help='The config [.jurat.yml, here or above]; "none" for none.'
 )
+by_option = click.option("--by", metavar="NAME", help="Who you are, where there is no login.")
+project_option = click.option("--project", metavar="NAME", help="Only this project's.")
+limit_option = click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
+label_filter = click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="Only those with it.")
 RUN = click.IntRange(min=1)
+
+
+def pairs(option: str, written: Iterable[str]) -> dict[str, str]:
+    if wrong := [each for each in written if "=" not in each]:
+        raise click.UsageError(f'{option} takes NAME=VALUE, not "{wrong[0]}".')
+    return dict(each.partition("=")[::2] for each in written)
 
 
 def server() -> str | None:
@@ -43,11 +55,13 @@ def command(words: str) -> str:
 
 
 @contextmanager
-def connect(executes: "Executes" = "none") -> Iterator["Client"]:
-    if server():
+def connect(executes: "Executes" = "none", *, in_person: bool = False) -> Iterator["Client"]:
+    """JURAT_TOKEN comes before a saved login, except for what only a person may do."""
+    if url := server():
         from jurat import Client
 
-        with Client(server()) as client:
+        login = logins.saved(url) if in_person or not os.environ.get("JURAT_TOKEN") else None
+        with Client(url, login) as client:
             yield client
     else:
         from jurat_workers.deployment import Deployment
@@ -59,6 +73,9 @@ def connect(executes: "Executes" = "none") -> Iterator["Client"]:
 def mounted(store: "Store") -> "Client":
     from jurat import Client
     from jurat_api.app import create_app
+    from jurat_api.mode import Mode
     from jurat_cli.mount import Mount
 
-    return Client("http://localhost", transport=Mount(create_app(store, operator=True)))
+    return Client(
+        "http://localhost", "operator", transport=Mount(create_app(store, Mode.from_environment(operator=True)))
+    )

@@ -1,6 +1,5 @@
 """Results, on stdout."""
 
-import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from rich.text import Text
 
 from jurat import Client
 from jurat.errors import clip
-from jurat.reports import wording
+from jurat.reports import review, wording
 from jurat.results import Verdict
 from jurat_cli.connection import command
 from jurat_cli.exits import printable
@@ -28,10 +27,6 @@ _COLOURS = {
     "self_test": "yellow",
     "triage": "yellow",
 }
-
-
-def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
 
 
 def print_runs(runs: Sequence[dict[str, Any]]) -> None:
@@ -65,6 +60,7 @@ def print_run(client: Client, summary: dict[str, Any]) -> None:
     lines += [Text(), *(_text(remark, "yellow") for remark in wording.remarks(summary))]
     lines += map(_text, wording.reasons(summary))
     lines.append(Text.assemble(_result(summary["decision"], "bold"), "  ", _text(wording.headline(summary))))
+    lines += map(_text, review.standing(summary))
     for line in lines:
         console.print(line, soft_wrap=True)
 
@@ -102,8 +98,16 @@ def print_next_step(summary: dict[str, Any], *, with_reason: bool, options: str 
         click.echo(printable(summary["reason"], keep="\n"), err=True)
     if summary["state"] in ("paused", "cancelled", "error"):
         click.echo(f"Nothing is lost. To go on: {resume}", err=True)
-    elif summary["state"] == "complete" and any(map(_has_errors, summary["targets"].values())):
+    elif (
+        summary["state"] == "complete"
+        and _is_open(summary["review"])
+        and any(map(_has_errors, summary["targets"].values()))
+    ):
         click.echo(f"To retry only the errors: {resume}", err=True)
+
+
+def _is_open(report: dict[str, Any]) -> bool:
+    return report["state"] != "done" and not report["override_count"]
 
 
 def _has_errors(card: dict[str, Any]) -> bool:

@@ -3,35 +3,55 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from jurat import InputError
-from jurat_cli.connection import RUN, connect, json_option, server_option
+from jurat_cli.connection import (
+    RUN,
+    connect,
+    json_option,
+    label_filter,
+    limit_option,
+    pairs,
+    project_option,
+    server_option,
+)
 from jurat_cli.exits import PASSED, status_of
+from jurat_cli.listings import print_json
 from jurat_cli.running import show
 
 if TYPE_CHECKING:
     from jurat import Client
 
-_BY_SUFFIX = {".json": "json", ".md": "md", ".xml": "junit", ".csv": "csv", ".html": "html", ".parquet": "parquet"}
+_BY_SUFFIX = {
+    ".json": "json",
+    ".md": "md",
+    ".xml": "junit",
+    ".csv": "csv",
+    ".html": "html",
+    ".parquet": "parquet",
+    ".zip": "bundle",
+}
 
 
 @click.command()
-@click.option("--project", help="Only this project's runs.")
+@project_option
 @click.option("--state", help="Only runs in this state.")
-@click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
+@click.option("--decision", help="Only runs with this decision.")
+@label_filter
+@limit_option
 @json_option
 @server_option
-def runs(project: str | None, state: str | None, limit: int, as_json: bool) -> int:
+def runs(labels: tuple[str, ...], as_json: bool, **filters: Any) -> int:
     """List runs, newest first."""
     from jurat_cli import display
 
     with connect() as client:
-        found = list(client.runs(project=project, state=state, limit=limit))
+        found = list(client.runs(labels=pairs("--label", labels), **filters))
     if as_json:
-        display.print_json(found)
+        print_json(found)
     else:
         display.print_runs(found)
     return PASSED
@@ -60,7 +80,7 @@ def status(run_id: int, wait: bool, as_json: bool) -> int:
 @click.option(
     "--format",
     "kind",
-    metavar="jsonl|csv|parquet|json|md|html|junit",
+    metavar="jsonl|csv|parquet|json|md|html|junit|bundle",
     help="[what --out's ending suggests, else jsonl]",
 )
 @click.option("--out", metavar="FILE", default="-", help="Where to write it [stdout].")

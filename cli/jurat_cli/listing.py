@@ -9,6 +9,7 @@ import click
 from jurat import ConfigError
 from jurat_cli.connection import config_option, json_option
 from jurat_cli.exits import PASSED, printable
+from jurat_cli.listings import print_json
 
 if TYPE_CHECKING:
     pass
@@ -39,7 +40,7 @@ def history(config: str | None, path: str | None, limit: int | None, as_json: bo
         dimensions = [{k: v for k, v in asdict(each).items() if not isinstance(v, Raw)} for each in record.dimensions]
         found.append(to_builtins(asdict(record) | {"dimensions": dimensions}))
     if as_json:
-        display.print_json(list(found))
+        print_json(list(found))
         return PASSED
     names = list(dict.fromkeys(each["name"] for run in found for each in run["dimensions"]))
     rows = []
@@ -75,7 +76,6 @@ def checks(name: str | None, as_json: bool) -> int:
     """List the checks, with their settings and what each cannot detect."""
     from jurat.checks.catalogue import catalogue
     from jurat.errors import NotFound, suggest
-    from jurat_cli.display import print_json
 
     known = {each["name"]: each for each in catalogue()}
     if name and name not in known:

@@ -5,16 +5,58 @@ import io
 import logging
 import signal
 import sys
+from collections.abc import Sequence
+from itertools import chain
 
 import click
 
 from jurat import JuratError, __version__
-from jurat_cli import inspecting, listing, pinging, running, serving, signing, trying, validating
+from jurat_cli import (
+    accounts,
+    administering,
+    inspecting,
+    listing,
+    pinging,
+    reviewing,
+    running,
+    serving,
+    signing,
+    trying,
+    validating,
+    versioning,
+)
 from jurat_cli.connection import server_option
 from jurat_cli.exits import COULD_NOT_RUN, printable
 
+_SECTIONS: dict[str, Sequence[click.Command]] = {
+    "Runs": (*running.COMMANDS, *inspecting.COMMANDS),
+    "Pipelines and datasets": (
+        versioning.pipeline,
+        validating.validate,
+        pinging.target,
+        trying.check,
+        *listing.COMMANDS,
+    ),
+    "Review": reviewing.COMMANDS,
+    "Signatures": signing.COMMANDS,
+    "A team": (*accounts.COMMANDS, *administering.COMMANDS),
+    "Services": serving.COMMANDS,
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _InSections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                shown = [each for each in commands if not each.hidden]
+                formatter.write_dl([(f"{each.name:14}", each.get_short_help_str(90)) for each in shown])
+
+
+@click.group(
+    cls=_InSections,
+    commands=list(chain(*_SECTIONS.values())),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="jurat")
 @server_option
 def jurat() -> None:
@@ -22,19 +64,6 @@ def jurat() -> None:
 
     Exit 0 is PASS or success, 1 is any other decision, and 2 means it could not run or is paused.
     """
-
-
-for _command in (
-    *running.COMMANDS,
-    *inspecting.COMMANDS,
-    validating.validate,
-    *listing.COMMANDS,
-    pinging.target,
-    trying.check,
-    *signing.COMMANDS,
-    *serving.COMMANDS,
-):
-    jurat.add_command(_command)
 
 
 def main() -> None:

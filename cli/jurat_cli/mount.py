@@ -27,6 +27,8 @@ class Mount(httpx.BaseTransport):
                 body.write(block)
             body.seek(0)
             path, _, query = request.url.raw_path.decode().partition("?")
-            environ = EnvironBuilder(path, query_string=query, method=request.method, input_stream=body).get_environ()
+            sent = [(name, value) for name, value in request.headers.items() if name == "idempotency-key"]
+            built = EnvironBuilder(path, query_string=query, method=request.method, input_stream=body, headers=sent)
+            environ = built.get_environ()
             blocks, status, headers = run_wsgi_app(self._app, environ)
         return httpx.Response(int(status[:3]), headers=list(headers), stream=_Body(blocks))

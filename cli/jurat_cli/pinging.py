@@ -7,6 +7,7 @@ import click
 
 from jurat_cli.connection import connect, json_option, server_option, target_option
 from jurat_cli.exits import COULD_NOT_RUN, PASSED, printable, stdout_kept_clean
+from jurat_cli.listings import print_json
 from jurat_cli.running import pipeline_file
 
 
@@ -26,8 +27,6 @@ def target() -> None:
 @server_option
 def ping(spec: str | None, targets: tuple[str, ...], as_json: bool, **settings: str | None) -> int:
     """Call each target and judge of a pipeline [jurat.yaml] once, and show what it says."""
-    from jurat_cli.display import print_json
-
     pipeline: Path | dict[str, Any]
     if given := {name: value for name, value in settings.items() if value is not None}:
         case = {"id": "ping", "input": {"prompt": "Reply with the word OK."}, "checks": [{"uses": "valid_json"}]}

@@ -1,6 +1,7 @@
 """Commands that start and stop runs."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -12,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jurat import Conflict, InputError
-from jurat_cli import scoring
-from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option, target_option
+from jurat.spec import USUAL_NAMES
+from jurat_cli import run_options, scoring
+from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option
 from jurat_cli.exits import PASSED, status_of, stdout_kept_clean
+from jurat_cli.listings import print_json
 
 if TYPE_CHECKING:
     from jurat import Client, Config
-
-_USUAL_NAMES = ("jurat.yaml", "jurat.yml", "assay.yaml", "assay.yml")
 
 
 @dataclass
@@ -38,89 +39,70 @@ class Output:
         return cls(*(options.pop(name) for name in ("detach", "as_json", "quiet", "pass_k")))
 
 
-def _run_options(command: Callable[..., int]) -> Callable[..., int]:
-    """The options that `run` and `rescore` share."""
-    for option in reversed(
-        [
-            target_option,
-            click.option(
-                "--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause at this spend."
-            ),
-            click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Run a seeded sample of N cases."),
-            click.option("--seed", type=int, default=0, help="The seed for --limit [0]."),
-            click.option("--cache", is_flag=True, help="Reuse replies from earlier runs that had --cache."),
-            click.option("--dry-run", is_flag=True, help="Validate, and estimate calls and cost, without running."),
-            click.option("--detach", is_flag=True, help="Print the run's id and return at once."),
-            click.option(
-                "--trigger", type=click.Choice(["manual", "auto", "ci"]), default="manual", help="What started it."
-            ),
-            click.option("--by", metavar="NAME", help="Who started it."),
-            click.option("--pass-k", type=click.IntRange(min=1), metavar="K", help="The k of pass^k and pass@k [2]."),
-            click.option("--quiet", is_flag=True, help="Print only the decision."),
-            json_option,
-            server_option,
-        ]
-    ):
-        command = option(command)
-    return command
-
-
 @click.command()
 @click.argument("spec", required=False)
 @click.option("--spec", "spec_option", metavar="FILE", help="The same as SPEC.")
 @click.option("--resume", type=RUN, metavar="RUN", help="Finish a run: do what is missing, and retry its errors.")
-@_run_options
+@run_options.shared
 @scoring.dataset_options
 def run(spec: str | None, spec_option: str | None, resume: int | None, **options: Any) -> int:
     """Run a pipeline [jurat.yaml], or score a --dataset of recorded rows, and print the scorecards.
 
-    The options from --dataset on are for datasets, and override .jurat.yml.
+    The options from --dataset on override .jurat.yml. Of them, a pipeline takes only the two for a baseline.
     """
-    given = {name: options.pop(name) for name in (*scoring.TERMS, *scoring.AFTERWARDS)}
+    given = {name: options.pop(name, None) for name in (*scoring.TERMS, *scoring.AFTERWARDS)}
     used = {name for name, value in given.items() if value not in (None, ())}
     output, spec_given = Output.take(options), spec or spec_option
-    fixed = any(options[name] for name in ("targets", "limit", "cache", "dry_run")) or not used.isdisjoint(
-        scoring.TERMS
-    )
-    if sum(map(bool, (spec, spec_option, resume))) > 1 or (resume and fixed):
+    stored = options["pipeline_version"] or options["pipeline_name"]
+    fixed = {name for name, value in options.items() if value or (value is False and name == "review")}
+    fixed = (fixed - {"max_cost", "trigger", "by", "seed", "labels"}) | (used & set(scoring.TERMS))
+    if sum(map(bool, (spec, spec_option, resume, stored))) > 1 or (resume and fixed):
         raise click.UsageError("Give one pipeline, or --resume alone: only a run's --max-cost can be changed.")
-    if spec_given and used - {"gate"}:
+    for_a_dataset = used - {"gate", "baseline", "fail_on_regression"}
+    if (spec_given or stored) and for_a_dataset:
         raise click.UsageError("Give a pipeline, or --dataset and its options. A pipeline has its own settings.")
+    given["label"] = options["labels"][-1] if options["labels"] else None
     output.again = scoring.repeated(given)
     output.config = cache(lambda: scoring.configured(given, output.pass_k))
     if resume:
-        return _see_through(partial(_resume, resume, options["max_cost"], output.config), output)
-    if spec_given or (not used - {"gate"} and (_usual_pipeline(Path()) or not output.config().get("dataset"))):
-        return _start(pipeline_file(spec_given), output, **options)
-    return _start(scoring.pipeline_of(output.config(), given["dataset"], given["adapter"]), output, **options)
+        return _see_through(partial(_resume, resume, options, output.config), output)
+    if spec_given or stored or (not for_a_dataset and (_usual_pipeline(Path()) or not output.config().get("dataset"))):
+        gate = {True: "last_done", False: "none", None: None}[given["fail_on_regression"]]
+        options["regression_against"], output.config, output.again = given["baseline"] or gate, None, ""
+        return _start(None if stored else pipeline_file(spec_given), output, options)
+    options["labels"] = [
+        each for each in options["labels"] if re.fullmatch(r"\w[\w./-]{0,62}=.{0,200}", each, re.ASCII)
+    ]
+    return _start(scoring.pipeline_of(output.config(), given["dataset"], given["adapter"]), output, options)
 
 
 @click.command()
 @click.argument("run_id", metavar="RUN", type=RUN)
 @click.argument("spec", required=False)
 @click.option("--spec", "spec_option", metavar="FILE", help="The same as SPEC.")
-@_run_options
+@run_options.shared
 def rescore(run_id: int, spec: str | None, spec_option: str | None, **options: Any) -> int:
     """Score a run's stored answers with a pipeline's checks [jurat.yaml]. No target is called."""
-    return _start(pipeline_file(spec or spec_option), Output.take(options), rescore_of=run_id, **options)
+    stored = not (spec or spec_option) and (options["pipeline_version"] or options["pipeline_name"])
+    output = Output.take(options)
+    return _start(None if stored else pipeline_file(spec or spec_option), output, options | {"rescore_of": run_id})
 
 
-def _resume(run_id: int, max_cost: float | None, config: Callable[[], "Config"], client: "Client") -> dict[str, Any]:
+def _resume(run_id: int, options: dict[str, Any], config: Callable[[], "Config"], client: "Client") -> dict[str, Any]:
     if (summary := client.summary(run_id))["rows"]:
         scoring.check_resume(summary, config())
-    return client.resume(run_id, max_cost=max_cost)
+    return client.resume(run_id, max_cost=options["max_cost"], by=options["by"])
 
 
-def _start(pipeline: Path | dict[str, Any], output: Output, *, dry_run: bool, **options: Any) -> int:
+def _start(pipeline: Path | dict[str, Any] | None, output: Output, given: dict[str, Any]) -> int:
     from jurat_cli import display
 
-    if not dry_run:
+    options = run_options.as_request(given)
+    if not options.pop("dry_run"):
         commit = _commit(pipeline.parent if isinstance(pipeline, Path) else Path())
-        if isinstance(pipeline, Path):
-            output.config = None
         return _see_through(lambda client: client.start(pipeline, git_commit=commit, **options), output)
     with connect() as client:
-        (display.print_json if output.as_json else display.print_estimate)(client.estimate(pipeline, **options))
+        (print_json if output.as_json else display.print_estimate)(client.estimate(pipeline, **options))
     return PASSED
 
 
@@ -148,8 +130,6 @@ def _see_through(begin: Callable[["Client"], dict[str, Any]], output: Output) ->
 @server_option
 def cancel(run_id: int, as_json: bool) -> int:
     """Stop a run. Its results are kept, and it can be resumed."""
-    from jurat_cli.display import print_json
-
     with connect() as client:
         summary = client.cancel(run_id)
     if as_json:
@@ -189,7 +169,7 @@ def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int |
     if summary["decision"] and "reliability" not in card and any(each["repeated"] for each in card["dimensions"]):
         summary = client.summary(summary["id"], pass_k=pass_k or 2)
     if as_json:
-        display.print_json(summary)
+        print_json(summary)
     else:
         display.print_run(client, summary)
     display.print_next_step(summary, with_reason=as_json, options=again)
@@ -205,7 +185,7 @@ def pipeline_file(given: str | None) -> Path:
 
 
 def _usual_pipeline(folder: Path) -> Path | None:
-    return next((folder / name for name in _USUAL_NAMES if (folder / name).exists()), None)
+    return next((folder / name for name in USUAL_NAMES if (folder / name).exists()), None)
 
 
 def _commit(folder: Path) -> str | None:
@@ -219,8 +199,6 @@ def _commit(folder: Path) -> str | None:
 
 
 def _detach(summary: dict[str, Any], as_json: bool) -> int:
-    from jurat_cli.display import print_json
-
     run_id = summary["id"]
     if not server() and not os.environ.get("JURAT_BROKER_URL"):
         _run_in_background(run_id)

@@ -52,8 +52,9 @@ _OPTIONS = [
     click.option("--validate/--no-validate", default=None, help="Without it, a bad row is an ERROR."),
     click.option("--gate", is_flag=True, default=None, help="Let a scan exit 0 if what it scored passes."),
     click.option("--history", metavar="FILE", help="Compare with the baseline there, and add this run."),
-    click.option("--label", metavar="TEXT", help="This run's name in the history."),
-    click.option("--baseline", metavar="LABEL", help="[the latest comparable PASS]"),
+    click.option(
+        "--baseline", metavar="LABEL", help="[the latest comparable PASS]. For a pipeline, one of its targets."
+    ),
     click.option("--fail-on-regression/--no-fail-on-regression", default=None, help="Let the baseline decide too."),
     click.option("--sign", metavar="KEY", help="Sign scorecard.json with this private key."),
 ]
@@ -167,7 +168,7 @@ def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int
         history.append(card, path, config.get("history.label"))
     append_step_summary(lambda: card.render_markdown().encode())
     [(target, scored)] = card.summary()["targets"].items()
-    summary["targets"][target] |= {key: scored[key] for key in ("decision", "dimensions", "reliability")}
+    summary["targets"][target] |= {key: scored[key] for key in ("decision", "dimensions", "reliability", "comparison")}
     summary |= {"decision": card.decision, "comparison": card.comparison, "reports": list(map(str, paths))}
     if paths:
         click.echo(printable(f"Wrote {', '.join(map(os.path.relpath, paths))}."), err=True)

@@ -21,12 +21,14 @@ def _log_as_a_service() -> None:
 def serve(host: str, port: int) -> None:
     """Serve the HTTP API. Without a broker it also executes the runs."""
     from jurat_api import server
+    from jurat_api.mode import Mode
     from jurat_workers.deployment import Deployment
 
     _log_as_a_service()
-    server.check_exposure(host)
-    with Deployment.from_environment().open("all") as store:
-        server.serve(store, host, port)
+    mode = Mode.from_environment()
+    server.check_exposure(mode, host)
+    with Deployment.from_environment().open("all", lasting=True) as store:
+        server.serve(store, mode, host, port)
 
 
 @click.command()

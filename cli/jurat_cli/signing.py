@@ -1,13 +1,14 @@
-"""Commands that sign a scorecard, and verify one. They need no server and no network."""
+"""Commands that sign a scorecard, and verify one or a report's bundle. Those need no server and no network."""
 
 import json
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
 from jurat import InputError
-from jurat_cli.connection import config_option
+from jurat_cli.connection import config_option, connect, server_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -65,35 +66,73 @@ def sign_file(scorecard: Path, key: Path, out: Path | None = None, at: datetime 
 
 
 @click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
 @_scorecard_option
 @click.option("--signature", type=_FILE, help="[NAME.sig.json, beside the scorecard]")
-@click.option("--public-key", metavar="KEY", help="Who must have signed: base64 or a file [`signing.public_key`].")
+@click.option(
+    "--public-key", metavar="KEY", help="Who must have signed: base64, or a file of keys [`signing.public_key`]."
+)
+@click.option("--approved", is_flag=True, help="Also exit 1 unless it approves a full run with no mock.")
 @config_option
-def verify(scorecard: Path, signature: Path | None, public_key: str | None, config: str | None) -> int:
-    """Check that a scorecard is as it was signed. Exits 1 if it is not."""
-    from jurat import load_config, signing
+def verify(file: Path | None, scorecard: Path, signature: Path | None, approved: bool, **keys: str | None) -> int:
+    """Check that a report's bundle, or a scorecard, is as it was signed. Exits 1 if it is not."""
+    from jurat import bundles, signing
 
-    pinned = signing.load_public_key(public_key) if public_key else None
-    if pinned is None and (given := (settings := load_config(config)).get("signing.public_key")):
-        pinned = signing.load_public_key(given, settings.path.parent if settings.path else Path())
-    files = []
+    path, pinned = file or scorecard, _pinned(**keys)
+    is_bundle = path.is_dir() or (file is not None and signature is None and path.suffix.lower() != ".json")
     try:
-        for path in (scorecard, signature or _beside(scorecard)):
-            try:
-                files.append(signing.parse(signing.read(path)))
-            except ValueError as error:
-                raise signing.NotVerified(f"{path} cannot be read ({error})") from None
-        document, envelope = files
-        signing.verify(document, envelope, pinned)
+        document, envelope = bundles.verify(path, pinned) if is_bundle else _verified(path, signature, pinned)
+        if not is_bundle and document.get("kind") == bundles.KIND:
+            raise signing.NotVerified(
+                "this is only a bundle's record. Give the bundle, so that its results are checked"
+            )
     except signing.NotVerified as error:
         click.echo(printable(f"NOT VERIFIED: {error}."))
         return NOT_PASSED
-    click.echo(
-        printable(f"VERIFIED: {scorecard} is as {envelope['public_key']} signed it, at {envelope['signed_at']}.")
-    )
+    click.echo(printable(f"VERIFIED: {path} is as {envelope['public_key']} signed it, at {envelope['signed_at']}."))
+    for line in bundles.described(document) if is_bundle else ():
+        click.echo(printable(line))
     if pinned is None:
         click.echo("That shows integrity, not authorship: anyone can sign. Pin the signer with --public-key.")
+    if approved and not (is_bundle and bundles.approves(document)):
+        click.echo("NOT APPROVED: it is not the approval of a full run with no mock.")
+        return NOT_PASSED
     return PASSED
 
 
-COMMANDS = (keygen, sign, verify)
+def _pinned(public_key: str | None, config: str | None) -> list[bytes] | None:
+    from jurat import load_config, signing
+
+    if public_key:
+        return signing.load_public_keys(public_key)
+    settings = load_config(config)
+    given = settings.get("signing.public_key")
+    return signing.load_public_keys(given, settings.path.parent if settings.path else Path()) if given else None
+
+
+def _verified(
+    scorecard: Path, signature: Path | None, pinned: list[bytes] | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    from jurat import signing
+
+    files = []
+    for path in (scorecard, signature or _beside(scorecard)):
+        try:
+            files.append(signing.parse(signing.read(path)))
+        except ValueError as error:
+            raise signing.NotVerified(f"{path} cannot be read ({error})") from None
+    signing.verify(files[0], files[1], pinned)
+    return files[0], files[1]
+
+
+@click.command()
+@server_option
+def keys() -> int:
+    """Print the public key that signs reports, then those that signed earlier ones."""
+    with connect() as client:
+        for each in client.signing_keys():
+            click.echo(printable(each["public_key"]))
+    return PASSED
+
+
+COMMANDS = (verify, keys, keygen, sign)

@@ -7,11 +7,14 @@ from jurat.errors import (
     ConfigError,
     Conflict,
     DatasetError,
+    Forbidden,
     InputError,
     JuratError,
     NotFound,
     PipelineError,
     RegistryError,
+    Throttled,
+    Unauthorized,
     Unavailable,
 )
 
@@ -41,10 +44,11 @@ __version__ = "0.1.0"
 SCHEMA_VERSION = "2.0"
 __all__ = [
     "INVALID", "LABELED", "SCHEMA_VERSION", "UNLABELED", "Client", "Config", "ConfigError", "Conflict", "DatasetError",
-    "DimensionResult", "InputError", "Judge", "JuratError", "NotFound", "Panel", "PipelineError", "RegistryError",
-    "RowResult", "Scorecard", "ScorerSpec", "Unavailable", "ValidationReport", "__version__", "dimensions", "evaluate",
-    "load_config", "load_dataset", "register_adapter", "register_provider", "register_reporter", "register_scorer",
-    "register_scorer_module", "sandbox_tier", "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
+    "DimensionResult", "Forbidden", "InputError", "Judge", "JuratError", "NotFound", "Panel", "PipelineError",
+    "RegistryError", "RowResult", "Scorecard", "ScorerSpec", "Throttled", "Unauthorized", "Unavailable",
+    "ValidationReport", "__version__", "dimensions", "evaluate", "load_config", "load_dataset", "register_adapter",
+    "register_provider", "register_reporter", "register_scorer", "register_scorer_module", "sandbox_tier",
+    "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
 ]  # fmt: skip
 # Loaded on first use, so that `import jurat` and `jurat --help` are instant.
 _HOMES = {

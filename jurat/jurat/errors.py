@@ -57,15 +57,44 @@ class RegistryError(InputError, ValueError):
     slug = "invalid-registration"
 
 
+class Refused(InputError):
+    """The request is well formed, but what it says cannot be done."""
+
+    status = 422
+    slug = "refused"
+
+
+class Unauthorized(JuratError):
+    """A credential is missing, wrong, expired or revoked."""
+
+    status = 401
+    slug = "unauthorized"
+
+
+class Forbidden(JuratError):
+    """The caller is known, and may not do this."""
+
+    status = 403
+    slug = "forbidden"
+
+
+class Throttled(JuratError):
+    """There were too many attempts."""
+
+    status = 429
+    slug = "throttled"
+    retry_after = 0
+
+
 class NotFound(JuratError):
-    """There is no such run or dataset."""
+    """There is no such thing, or none that the caller may see."""
 
     status = 404
     slug = "not-found"
 
 
 class Conflict(JuratError):
-    """The run's state does not allow this."""
+    """The state of the run, report or version does not allow this."""
 
     status = 409
     slug = "conflict"

@@ -1,6 +1,13 @@
-"""Telling this machine from others."""
+"""Telling this machine from others, and matching a URL against a pattern of hosts."""
 
+import re
+from fnmatch import fnmatchcase
 from ipaddress import ip_address
+
+_PATTERN = re.compile(
+    r"(?:(?P<scheme>https?)://)?(?P<host>[a-z0-9_*.-]+|\[[0-9a-f:]+\])(?::(?P<port>[0-9]{1,5}|\*))?/?", re.IGNORECASE
+)
+_PLAIN_HOST = re.compile(r"[a-z0-9_.:-]+")
 
 
 def is_loopback(host: str) -> bool:
@@ -8,3 +15,38 @@ def is_loopback(host: str) -> bool:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def host_pattern(text: str) -> str:
+    """The pattern in its usual spelling, or ValueError."""
+    if not (found := _PATTERN.fullmatch(text.strip())):
+        raise ValueError("must be a host with no path, such as api.openai.com, *.example.com or http://gpu-1:8000.")
+    return found[0].lower().removesuffix("/")
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port, as the client that makes the call reads them."""
+    from yarl import URL
+
+    return str(URL(url).origin())
+
+
+def matches(pattern: str, url: str) -> bool:
+    """With no scheme it means https, or either on loopback. With no port it means the scheme's own."""
+    from yarl import URL
+
+    try:
+        wanted, parsed = _PATTERN.fullmatch(pattern), URL(url)
+    except ValueError:
+        return False
+    host = parsed.raw_host or ""
+    if not (wanted and _PLAIN_HOST.fullmatch(host)):
+        return False
+    schemes = (
+        [wanted["scheme"]] if wanted["scheme"] else ["https", "http"] if is_loopback(wanted["host"]) else ["https"]
+    )
+    port = wanted["port"] in ("*", str(parsed.port)) if wanted["port"] else parsed.is_default_port()
+    # In 10.0.* the star stands for the rest of an address, and not for a name that begins like one.
+    numeric = re.fullmatch(r"[\d.*]*\d[\d.*]*", wanted["host"])
+    named = fnmatchcase(host, wanted["host"].strip("[]")) and not (numeric and re.search(r"[^\d.]", host))
+    return parsed.scheme in schemes and port and named

@@ -27,6 +27,12 @@ class Usage(Struct, omit_defaults=True, gc=False):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
+    @property
+    def sent(self) -> int | None:
+        """All input tokens, cached or not."""
+        buckets = (self.input_tokens, self.cache_read_tokens, self.cache_write_tokens)
+        return None if buckets == (None, None, None) else sum(each or 0 for each in buckets)
+
 
 class Answer(Struct, omit_defaults=True, dict=True):
     """What a target or a judge said. With an `error` it cannot be scored."""
@@ -120,6 +126,15 @@ class Vote(Struct, omit_defaults=True):
     asked: bool = True  # false if the judge was halted before its turn
 
 
+class Override(Struct):
+    """Who replaced a check's verdict, and why. `machine` is that verdict, whole."""
+
+    by: str
+    reason: str
+    at: str
+    machine: "Verdict"
+
+
 class Verdict(Struct, omit_defaults=True):
     """One check's result. A `pending` one is an ERROR that the run still means to replace."""
 
@@ -132,6 +147,7 @@ class Verdict(Struct, omit_defaults=True):
     pending: bool = False
     private: bool = False  # the answer holds something that a report must not repeat
     severity: str | None = None  # a generated check's own label, which decides nothing
+    override: Override | None = None
 
     @property
     def standing(self) -> TrialStatus:
@@ -164,6 +180,7 @@ class Trial(Struct, omit_defaults=True):
     judge_spend: Spend | None = None
     case_id: str | None = None  # rows that share it are repeats of one case
     trace_id: str | None = None
+    id: str | None = None  # its place in the run, which is set when it is read
 
     @property
     def has_errors(self) -> bool:

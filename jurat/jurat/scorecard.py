@@ -93,7 +93,7 @@ def scorecard(
     complete: bool,
     purpose: Purpose,
 ) -> dict[str, Any]:
-    """`sums` holds each dimension's `stats.moments`, added up."""
+    """`sums` holds each dimension's `stats.moments`, added up. Without them there are no means."""
     pairs = [
         (each, scored(each, counts, sums.get(each.name)))
         for each, counts in zip(dimensions, tally.dimensions, strict=True)

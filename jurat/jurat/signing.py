@@ -3,6 +3,7 @@
 import json
 import os
 from base64 import b64decode, b64encode
+from collections.abc import Collection
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -50,8 +51,7 @@ def parse(data: bytes) -> dict[str, Any]:
 def make_keys(private: Path, public: Path) -> str:
     """Write a new pair, and give the public key. A file that exists is never replaced."""
     key, made = Ed25519PrivateKey.generate(), list[Path]()
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    for path, content, mode in ((private, pem, 0o600), (public, f"{public_key_of(key)}\n".encode(), 0o644)):
+    for path, content, mode in ((private, as_pem(key), 0o600), (public, f"{public_key_of(key)}\n".encode(), 0o644)):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -62,6 +62,12 @@ def make_keys(private: Path, public: Path) -> str:
                 each.unlink()
             raise InputError(f"Cannot create {path} ({error.strerror}). Choose another name.") from None
     return public_key_of(key)
+
+
+def as_pem(key: Ed25519PrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
 
 
 def public_key_of(key: Ed25519PrivateKey) -> str:
@@ -85,14 +91,15 @@ def load_private_key(path: Path) -> Ed25519PrivateKey:
     return key
 
 
-def load_public_key(given: str, folder: Path = Path()) -> bytes:
-    """From its base64, or from a file that holds that."""
-    if (key := _decoded(given, 32)) is None:
-        content = read(folder / Path(given).expanduser())
-        key = _decoded(content.decode(json.detect_encoding(content), "replace"), 32)
-    if key is None:
+def load_public_keys(given: str, folder: Path = Path()) -> list[bytes]:
+    """From one key's base64, or from a file that holds one on each line."""
+    if key := _decoded(given, 32):
+        return [key]
+    content = read(folder / Path(given).expanduser())
+    keys = [_decoded(line, 32) for line in content.decode(json.detect_encoding(content), "replace").split()]
+    if not keys or None in keys:
         raise InputError(f"{given} does not hold a public key, which is 44 characters of base64.")
-    return key
+    return list(filter(None, keys))
 
 
 def _decoded(text: str, size: int) -> bytes | None:
@@ -109,7 +116,7 @@ def sign(document: Any, key: Ed25519PrivateKey, at: datetime | None = None) -> d
     return signed | {"signature": b64encode(key.sign(canonical(signed))).decode()}
 
 
-def verify(document: Any, envelope: dict[str, Any], pinned: bytes | None) -> None:
+def verify(document: Any, envelope: dict[str, Any], pinned: Collection[bytes] | None) -> None:
     """Raises NotVerified. Without a `pinned` key, success shows only that the two files agree."""
     if missing := [name for name in _FIELDS if not isinstance(envelope.get(name), str)]:
         raise NotVerified(f"the signature file lacks `{missing[0]}`")
@@ -123,5 +130,5 @@ def verify(document: Any, envelope: dict[str, Any], pinned: bytes | None) -> Non
         Ed25519PublicKey.from_public_bytes(key or b"").verify(signature or b"", canonical(signed))
     except (InvalidSignature, ValueError):
         raise NotVerified("the signature is not valid") from None
-    if pinned is not None and key != pinned:
+    if pinned is not None and key not in pinned:
         raise NotVerified("it was signed with another key than the one expected")

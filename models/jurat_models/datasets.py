@@ -13,12 +13,15 @@ from jurat.datasets import Line, digest, read_rows
 from jurat.datasets.ids import SeenIds, case_id
 from jurat.errors import DatasetError, NotFound, Problems
 from jurat.spec.order import Fetch
+from jurat_models import projects
+from jurat_models.actors import Actor
 from jurat_models.dialects import Now, insert_if_new, insert_many
-from jurat_models.paging import scan
+from jurat_models.paging import Page, as_dict, equal, newest, scan
 from jurat_models.store import Store
-from jurat_models.tables import cases, datasets
+from jurat_models.tables import cases, datasets, holdings
 
 _BATCH_BYTES = 2**18
+NO_PROJECT = ""
 
 
 class Dataset(NamedTuple):
@@ -49,8 +52,8 @@ def add(store: Store, stream: IO[bytes], name: str, id_field: str = "id") -> Dat
         with store.write() as work:
             creation = insert_if_new(work.db, datasets).values(values | {"created_at": Now()})
             new_id = work.db.scalar(creation.returning(datasets.c.id))
-            while new_id and (lines := clean.readlines(_BATCH_BYTES)):
-                parts = (line.decode().split(" ", 2) for line in lines)
+            while new_id and (batch := clean.readlines(_BATCH_BYTES)):
+                parts = (line.decode().split(" ", 2) for line in batch)
                 insert_many(work.db, cases, [(new_id, int(n), int(line), text[:-1]) for n, line, text in parts])
             return Dataset(*work.db.execute(_DESCRIBE.filter_by(**identity)).one())
 
@@ -73,8 +76,44 @@ def _validate(file: IO[bytes], clean: IO[bytes], name: str, id_field: str) -> in
 def describe(db: Connection, dataset_id: int) -> Dataset:
     row = db.execute(_DESCRIBE.where(datasets.c.id == dataset_id)).first()
     if row is None:
-        raise NotFound(f"There is no dataset {dataset_id}. Upload it with POST /api/v1/datasets.")
+        raise no_such_dataset(dataset_id)
     return Dataset(*row)
+
+
+def no_such_dataset(dataset_id: int, project: str | None = None) -> NotFound:
+    place = f' in the project "{project}"' if project else ""
+    return NotFound(f"There is no dataset {dataset_id}{place}. Upload it with POST /api/v1/datasets.")
+
+
+def give(db: Connection, project: str, named: Mapping[str, int]) -> None:
+    """Make the project an owner of these datasets. The same bytes are stored once, whoever owns them."""
+    if project != NO_PROJECT:
+        projects.ensure(db, project)
+    for name, dataset_id in sorted(named.items(), key=lambda item: item[1]):
+        db.execute(insert_if_new(db, holdings).values(project=project, dataset_id=dataset_id, name=name))
+
+
+def check_owner(db: Connection, actor: Actor, project: str, dataset_id: int) -> None:
+    """An upload that named no project is open to callers who see all projects."""
+    owners = [project, *([NO_PROJECT] if actor.sees(None) else [])]
+    if not db.scalar(select(func.count()).where(holdings.c.dataset_id == dataset_id, holdings.c.project.in_(owners))):
+        raise no_such_dataset(dataset_id, project)
+
+
+def listed(store: Store, actor: Actor, page: Page, project: str | None) -> list[dict[str, Any]]:
+    visible = (actor.scope(holdings.c.project), *equal(holdings, project=project))
+    name = select(func.min(holdings.c.name)).where(holdings.c.dataset_id == datasets.c.id, *visible).scalar_subquery()
+    columns = (datasets.c[each] for each in ("id", "rows", "sha256", "id_field"))
+    with store.read() as db:
+        return list(
+            map(as_dict, newest(db, select(*columns, name.label("name")).where(name.is_not(None)), datasets.c.id, page))
+        )
+
+
+def lines(store: Store, dataset_id: int) -> Iterator[bytes]:
+    """The rows as JSONL."""
+    query = select(cases.c.number, cases.c.fields).where(cases.c.dataset_id == dataset_id)
+    return (f"{fields}\n".encode() for _, fields in scan(store, query, cases.c.number))
 
 
 def sha256_of(store: Store, dataset_id: int) -> str:

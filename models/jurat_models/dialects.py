@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -108,3 +109,11 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
         statement = f"INSERT INTO {table.name} VALUES {','.join([marks] * size)}"
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows[start : start + size])))
         start += size
+
+
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def now(connection: Connection) -> float:
+    return float(connection.execute(select(Now())).scalar_one())

@@ -8,9 +8,8 @@ from sqlalchemy import Boolean, ColumnElement, Connection, and_, bindparam, dele
 from jurat_models import window
 from jurat_models.dialects import Now
 from jurat_models.store import Store, Wake
-from jurat_models.tables import ACTIVE, chunks, runs, trials
+from jurat_models.tables import ACTIVE, LEASE, chunks, runs, trials
 
-LEASE = 10
 _RESEND_WHEN_IDLE = 5
 _RESEND = 60
 

@@ -1,15 +1,17 @@
 """A run's recipe: its plan, bound to datasets and prices. It is checked once, and stored for workers."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, convert
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
+from jurat import jsonio
 from jurat.adapters import Target, mock
 from jurat.cost.prices import Price, from_pricing_file
 from jurat.errors import InputError
@@ -19,12 +21,13 @@ from jurat.spec.by_row import Census
 from jurat.spec.cases import SuitePlan
 from jurat.spec.order import Fetch, Order
 from jurat.spec.plan import Plan, target_label
-from jurat.spec.rehearsal import check_rows, count
+from jurat.spec.rehearsal import count
 from jurat.spec.source import Source
-from jurat_models import datasets
+from jurat_models import datasets, rehearsals
+from jurat_models.dialects import insert_if_new
 from jurat_models.store import Store
+from jurat_models.summaries import no_such_run
 from jurat_models.tables import runs, setups, specs
-from jurat_models.window import no_such_run
 
 
 class Setup(Struct):
@@ -36,6 +39,7 @@ class Setup(Struct):
     cache: bool = False
     replay: bool = False
     censuses: list[Census] = []  # one for each suite
+    vetted: list[str] = []  # the endpoints that must stay on the operator's list
 
 
 @dataclass
@@ -132,6 +136,12 @@ class Recipe:
         if max_cost:
             self._refuse_unpriced()
 
+    def refuse_unasked_mock(self) -> None:
+        # `--judge-provider mock` is asked for by name, so it needs no switch.
+        by_name = all(suite.by_row for suite in self.plan.suites)
+        if self.plan.self_test and not by_name and os.environ.get(mock.SWITCH) != "1":
+            raise InputError(f"The mock adapter is only for trying a pipeline out. Set {mock.SWITCH}=1 to allow it.")
+
     def _refuse_unpriced(self) -> None:
         uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}
         for label, spec in self.plan.endpoints.items():
@@ -142,27 +152,34 @@ class Recipe:
                 )
 
 
-def prepare(store: Store, plan: Plan, dataset_ids: Mapping[str, int]) -> Recipe:
-    """Check every row against the plan, so that no call is paid for in vain, and fix the prices."""
-    # `--judge-provider mock` is asked for by name, so it needs no switch.
-    if plan.self_test and not all(suite.by_row for suite in plan.suites) and os.environ.get(mock.SWITCH) != "1":
-        raise InputError(f"The mock adapter is only for trying a pipeline out. Set {mock.SWITCH}=1 to allow it.")
+def prepare(
+    store: Store, plan: Plan, dataset_ids: Mapping[str, int], *, remember: bool = False, doubted: Container[str] = ()
+) -> Recipe:
+    """Check every row against the plan, so that no call is paid for in vain, and fix the prices.
+
+    The `doubted` endpoints' own prices count only where none is known, or they could dodge a project's cap.
+    """
     with store.read() as db:
         bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
-    censuses = [Census() for _ in plan.suites]
-    for index, suite in enumerate(plan.suites):
-        if suite.spec.dataset:
-            dataset = bound[suite.spec.dataset]
-            rows = datasets.all_rows(store, dataset.id)
-            censuses[index] = check_rows(plan.targets, suite, rows, unique=dataset.id_field == suite.spec.columns.id)
-    prices = {label: _price(spec) for label, spec in plan.endpoints.items()}
+    censuses = (rehearsals.remembered if remember else rehearsals.rehearse)(store, plan, bound)
+    prices = {label: _price(spec, label in doubted) for label, spec in plan.endpoints.items()}
     written = {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
     return Recipe(plan, Setup(plan.globs, bound, written, censuses=censuses), store)
 
 
-def _price(spec: Target) -> Price | None:
-    own = spec.price or from_pricing_file([spec.adapter, getattr(spec, "vendor", "")], spec.model or "")
-    return own or (Price(call=0) if spec.free else spec.list_price())
+def _price(spec: Target, doubted: bool) -> Price | None:
+    if spec.price and not doubted:
+        return spec.price
+    known = from_pricing_file([spec.adapter, getattr(spec, "vendor", "")], spec.model or "")
+    return known or (Price(call=0) if spec.free else spec.list_price()) or spec.price
+
+
+def keep_spec(db: Connection, source: Source) -> str:
+    """Store a pipeline and its files, and give their hash."""
+    spec = {"pipeline": source.document.value, "files": dict(sorted(source.files.items()))}
+    spec_hash = sha256(jsonio.dumps(spec)).hexdigest()
+    db.execute(insert_if_new(db, specs).values(spec | {"sha256": spec_hash}))
+    return spec_hash
 
 
 def load(store: Store, run_id: int) -> Recipe:

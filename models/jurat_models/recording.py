@@ -78,7 +78,7 @@ def flush(
         ours = [report for report in reports if attempts.get(report.claim.chunk_id) == report.claim.attempt]
         current = run.resumes == first.resumes
         for lane in {report.claim.lane for report in ours if report.trials}:
-            _store(db, run.id, lane, [each.trials for each in ours if each.trials and each.claim.lane == lane])
+            replace(db, run.id, lane, [each.trials for each in ours if each.trials and each.claim.lane == lane])
         _update_chunks(db, ours, current=current)
         if ours and current and run.state in ACTIVE:
             run.state = "running"
@@ -90,7 +90,7 @@ def flush(
     return Standing(current and run.state in ACTIVE, lost, run.endpoints, allowance)
 
 
-def _store(db: Connection, run_id: int, lane: int, batches: Sequence[Mapping[int, StoredTrial]]) -> None:
+def replace(db: Connection, run_id: int, lane: int, batches: Sequence[Mapping[int, StoredTrial]]) -> None:
     """Write trials in place of those that were there."""
     replaced = []
     for batch in batches:
@@ -112,7 +112,9 @@ def add(
         meter.add([trial.reading for trial in changed], sign)
         for (status, marks), times in Counter(trial[:2] for trial in changed).items():
             tally.add(status, marks, sign * times)
-    db.execute(_SET_TALLY, {"run": run_id, "lane": lane, "tally": tally, "meter": meter, "done": tally.done})
+    totals = {"tally": tally, "meter": meter, "done": tally.done}
+    spent = (meter.target.nano_usd + meter.judges.nano_usd) / 1e9
+    db.execute(_SET_TALLY, {"run": run_id, "lane": lane, "spent": spent, **totals})
 
 
 def _update_chunks(db: Connection, reports: Sequence[Progress], *, current: bool) -> None:

@@ -37,7 +37,7 @@ def carried_over(source_id: int, source: Recipe, recipe: Recipe) -> Iterator[sql
             if not isinstance(target.spec, Recorded):
                 _compare_requests(scratch, source, recipe, target)
                 scratch.execute("DELETE FROM old")
-                stored = (trial for _, trial in trials.read(recipe.store, source_id, target.name))
+                stored = trials.read(recipe.store, source_id, target.name)
                 scratch.executemany("INSERT INTO old VALUES (?, ?)", map(_answer_only, stored))
                 scratch.executemany("INSERT INTO new VALUES (?, ?, ?)", _matched(scratch, recipe, lane))
         yield scratch

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import URL, Connection, exc, make_url
@@ -34,6 +35,8 @@ class Store:
         self.url = _parse(url)
         self.standalone = standalone
         self.has_broker = False  # and so sandbox workers; otherwise generated checks are jailed on this machine
+        self.home = Path(".jurat").absolute()  # where report files and this machine's keys are kept
+        self.has_written = False
         self.own_runs: set[int] = set()
         self.publish: Callable[[Sequence[Wake]], None] = lambda wakes: None
         # SQLite has one writer anyway, and its own wait for the lock is a poll with long sleeps.
@@ -53,6 +56,7 @@ class Store:
         with self._one_writer, self._transaction(writing=True) as db:
             work = Work(db)
             yield work
+        self.has_written = True
         if work.wakes:
             try:
                 self.publish(work.wakes)

@@ -1,87 +1,135 @@
 """A run as users see it, read from its tallies."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import convert
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, total_usd
+from jurat.errors import NotFound
 from jurat.generated.sandbox import LABEL, described
-from jurat.scorecard import Dimension, Purpose, Tally, scorecard, worst_decision
-from jurat_models import roster
-from jurat_models.dialects import Now
-from jurat_models.leases import LEASE
+from jurat.scorecard import Dimension, Tally, scorecard, worst_decision
+from jurat_models import baselines, paging, roster
+from jurat_models.actors import Actor
+from jurat_models.dialects import Now, iso
 from jurat_models.store import Store
-from jurat_models.tables import ACTIVE, RUN_STATES, lanes, runs
-from jurat_models.window import halts, no_such_run
+from jurat_models.tables import ACTIVE, LEASE, RUN_STATES, UNCAPPED, lanes, reports, run_labels, runs
 
 Summary = dict[str, Any]
+Run = Row[*tuple[Any, ...]]
 
-_RUNS = select(runs, Now().label("now"))
+_REVIEW = ("assignee", "revision", "override_count", "machine")
+_NO_CONCLUSION = dict.fromkeys(("verdict", "by", "at", "reason", "covers"))
+_RUNS = select(
+    runs,
+    Now().label("now"),
+    reports.c.state.label("report_state"),
+    *(reports.c[name] for name in (*_REVIEW, "conclusion")),
+).outerjoin(reports)
 _RUN = _RUNS.where(runs.c.id == bindparam("run"))
 _LANES = select(lanes).where(lanes.c.run_id == bindparam("run")).order_by(lanes.c.position)
 
 
+def no_such_run(run_id: int) -> NotFound:
+    return NotFound(f"There is no run {run_id}. `jurat runs` lists them.")
+
+
 def summary(store: Store, run_id: int) -> Summary:
     with store.read() as db:
-        run = db.execute(_RUN, {"run": run_id}).first()
-        if run is None:
-            raise no_such_run(run_id)
-        return _summary(store, db, run)
+        return as_seen(store, db, run_id)
 
 
-def newest(store: Store, limit: int, before: int | None, **equal: str) -> Sequence[Summary]:
-    query = _RUNS.filter_by(**equal).order_by(runs.c.id.desc()).limit(limit)
+def as_seen(store: Store, db: Connection, run_id: int) -> Summary:
+    return _as_seen(store, *_read(db, run_id, means=True))
+
+
+def within(db: Connection, run_id: int, *, means: bool = False) -> Summary:
+    """The summary as the caller's transaction sees it. Means are left out, since they need SciPy."""
+    return _read(db, run_id, means=means)[1]
+
+
+def _read(db: Connection, run_id: int, *, means: bool) -> tuple[Run, Summary]:
+    if (run := db.execute(_RUN, {"run": run_id}).first()) is None:
+        raise no_such_run(run_id)
+    return run, _summary(db, run, means=means)
+
+
+def newest(
+    store: Store, actor: Actor, page: paging.Page, labels: Sequence[tuple[str, str]], *conditions: ColumnElement[bool]
+) -> Sequence[Summary]:
+    labelled = (runs.c.id.in_(select(run_labels.c.run_id).filter_by(name=k, value=v)) for k, v in labels)
+    query = _RUNS.where(actor.scope(runs.c.project), *labelled, *conditions)
     with store.read() as db:
-        page = db.execute(query if before is None else query.where(runs.c.id < before)).all()
-        return [_summary(store, db, run) for run in page]
+        found = paging.newest(db, query, runs.c.id, page)
+        return [_as_seen(store, run, _summary(db, run, means=True)) for run in found]
 
 
-def _summary(store: Store, db: Connection, run: Row[*tuple[Any, ...]]) -> Summary:
+def _as_seen(store: Store, run: Run, found: Summary) -> Summary:
+    if run.state in ACTIVE and run.standalone and run.id not in store.own_runs and run.now - run.touched_at > LEASE:
+        found |= {"state": "paused", "reason": "The process that ran it is gone.", "waiting": None}
+    if found["state"] in ACTIVE:
+        for each in (found, *found["targets"].values()):
+            each["decision"] = None
+    return found
+
+
+def _summary(db: Connection, run: Run, *, means: bool) -> Summary:
     all_lanes = db.execute(_LANES, {"run": run.id}).all()
     dimensions = convert(run.dimensions, list[Dimension])
     endpoints = convert(run.endpoints, dict[str, Condition])
-    state, reason = run.state, run.reason
-    if state in ACTIVE and run.standalone and run.id not in store.own_runs and run.now - run.touched_at > LEASE:
-        state, reason = "paused", "The process that ran it is gone."
-    active, complete = state in ACTIVE, state == "complete"
+    complete, purpose = run.state == "complete", run.origin["purpose"]
     meters = convert([lane.meter for lane in all_lanes], list[Meter], str_keys=True)
-    purpose: Purpose = run.origin.get("purpose", "self_test" if run.origin["self_test"] else "release")
-    targets = {
-        lane.target: scorecard(dimensions, convert(lane.tally, Tally), meter.scores, complete=complete, purpose=purpose)
+    targets: dict[str, dict[str, Any]] = {
+        lane.target: scorecard(
+            dimensions, convert(lane.tally, Tally), meter.scores if means else {}, complete=complete, purpose=purpose
+        )
         | meter.summary()
+        | {"comparison": None}
         for lane, meter in zip(all_lanes, meters, strict=True)
     }
-    for card in targets.values() if active else ():
-        card["decision"] = None
+    if complete and run.baseline:
+        baselines.apply(run.baseline, targets)
     return {
         "id": run.id,
         "project": run.project,
-        "state": state,
-        "decision": None if active else worst_decision(card["decision"] for card in targets.values()),
-        "reason": reason,
+        "pipeline_name": run.pipeline_name,
+        "pipeline_version": run.version_id,
+        "state": run.state,
+        "decision": worst_decision(card["decision"] for card in targets.values()),
+        "reason": run.reason,
         "progress": {"done": sum(lane.done for lane in all_lanes), "total": sum(lane.total for lane in all_lanes)},
-        "waiting": _waiting(db, run, endpoints) if active else None,
+        "waiting": _waiting(db, run, endpoints) if run.state in ACTIVE else None,
         "halted": halts(endpoints),
         "sandbox": None if (layers := endpoints.get(LABEL, Condition()).layers) is None else described(layers),
         # A finished run has one report, which shares its number.
         "report_id": run.id if complete else None,
+        "review": _review(run) if run.report_state else None,
         "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
-        "max_cost": run.max_cost,
+        "max_cost": None if run.max_cost == UNCAPPED else run.max_cost,
         "spec_hash": run.spec_hash,
-        "purpose": purpose,
-        **dict.fromkeys(("suites", "rows")),
         **run.origin,
-        "created_at": _iso(run.created_at),
-        "finished_at": run.finished_at and _iso(run.finished_at),
+        "created_at": iso(run.created_at),
+        "finished_at": run.finished_at and iso(run.finished_at),
         "targets": targets,
     }
 
 
-def _waiting(db: Connection, run: Row[*tuple[Any, ...]], endpoints: dict[str, Condition]) -> str | None:
+def _review(run: Run) -> dict[str, Any]:
+    return {"state": run.report_state, **(run.conclusion or _NO_CONCLUSION)} | {k: run._mapping[k] for k in _REVIEW}
+
+
+def halts(endpoints: Mapping[str, Condition]) -> list[str]:
+    """Why endpoints are halted, with one line for all those that share a cause."""
+    by_cause: dict[str, list[str]] = {}
+    for label, condition in sorted(endpoints.items()):
+        if condition.halted:
+            by_cause.setdefault(condition.halted, []).append(label)
+    return [f"{', '.join(labels)}: {cause}." for cause, labels in by_cause.items()]
+
+
+def _waiting(db: Connection, run: Run, endpoints: dict[str, Condition]) -> str | None:
     if not run.standalone and not roster.alive(db):
         return "No worker is alive. Start one with `jurat worker`."
     outages = [
@@ -92,10 +140,6 @@ def _waiting(db: Connection, run: Row[*tuple[Any, ...]], endpoints: dict[str, Co
     if not outages and not run.standalone and run.now - run.touched_at > LEASE:
         return "No worker has taken up its work: they are busy, or the broker is down."
     return "\n".join(outages) or None
-
-
-def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Load(NamedTuple):

@@ -32,6 +32,8 @@ metadata = MetaData(
 
 RUN_STATES = ("queued", "running", "paused", "complete", "cancelled", "error")
 ACTIVE = ("queued", "running")
+UNCAPPED = 1e9  # the cap of a run that only its project's cap holds
+LEASE = 10  # seconds for which a chunk, or a promise of money, outlives its last heartbeat
 
 
 class Label(TypeDecorator[str]):
@@ -110,8 +112,15 @@ runs = Table(
     _column("created_at", Double),
     _column("touched_at", Double),
     _column("finished_at", Double, nullable=True),
+    _column("pipeline_name", Label, nullable=True),
+    _column("version_id", BigInteger, nullable=True),
+    _column("series", Text, nullable=True),  # shared by the full runs that can be each other's baseline
+    _column("baseline", Json, nullable=True),
+    _column("decision", Text, nullable=True),  # as its summary has it, for filters
     CheckConstraint(f"state IN {RUN_STATES}", name="runs_state_known"),
     Index("runs_by_state", "state"),
+    Index("runs_by_project", "project", "id"),
+    Index("runs_by_series", "series", "id"),
     sqlite_autoincrement=True,
 )
 
@@ -138,6 +147,7 @@ lanes = Table(
     _column("width", Integer),  # how many calls its endpoints might take at once
     _column("tally", Json),
     _column("meter", Json),
+    _column("spent", Double, server_default="0"),  # the meter's known dollars, for a project's total
 )
 
 # Work that is not wholly done. A chunk whose trials were all scored is deleted.
@@ -161,8 +171,6 @@ chunks = Table(
     sqlite_autoincrement=True,  # a reused id would let a stale worker past the fence
 )
 
-NOT_PASSED = text("status <> 'PASS'")
-
 trials = Table(
     "trials",
     metadata,
@@ -172,9 +180,7 @@ trials = Table(
     _column("status", Text),
     _column("marks", Text),
     _column("body", Text),
-    Index(
-        "trials_not_passed", "run_id", "lane", "status", "number", postgresql_where=NOT_PASSED, sqlite_where=NOT_PASSED
-    ),
+    Index("trials_by_status", "run_id", "lane", "status", "number"),
 )
 
 cache = Table(
@@ -186,3 +192,217 @@ cache = Table(
 )
 
 workers = Table("workers", metadata, _column("name", Text, primary_key=True), _column("seen_at", Double))
+
+run_labels = Table(
+    "run_labels",
+    metadata,
+    _column("name", Label, primary_key=True),
+    _column("value", Label, primary_key=True),
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+)
+
+# Idempotency keys. One is written in the transaction that creates its run, so neither exists without the other.
+request_keys = Table(
+    "request_keys",
+    metadata,
+    _column("key", Text, primary_key=True),  # hashed with the caller's name
+    _column("digest", Text),
+    _column("run_id", BigInteger, nullable=True),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    _column("name", Label, primary_key=True),
+    _column("max_cost", Double, nullable=True),
+    _column("separate_duties", Boolean),
+    _column("binding_assignment", Boolean),
+    _column("created_at", Double),
+)
+
+# Which projects own a dataset. The empty name holds an upload that named no project.
+holdings = Table(
+    "holdings",
+    metadata,
+    _column("project", Label, primary_key=True),
+    _column("dataset_id", BigInteger, ForeignKey("datasets.id"), primary_key=True),
+    _column("name", Label),
+)
+
+_IS_ACTIVE = text("status = 'active'")
+
+versions = Table(
+    "versions",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("project", Label, ForeignKey("projects.name")),
+    _column("name", Label),
+    _column("number", Integer),
+    _column("status", Text),
+    _column("sha256", Text),
+    _column("spec_hash", Text, ForeignKey("specs.sha256")),
+    _column("datasets", Json),
+    _column("arrival", Text),  # from the operator, or over a socket in open or enforced mode
+    _column("folder", Label, nullable=True),
+    _column("created_by", Label, nullable=True),
+    _column("created_at", Double),
+    _column("activated_by", Label, nullable=True),
+    _column("activated_at", Double, nullable=True),
+    UniqueConstraint("project", "name", "number"),
+    CheckConstraint("status IN ('draft', 'active', 'archived')", name="versions_status_known"),
+    Index("versions_one_active", "project", "name", unique=True, postgresql_where=_IS_ACTIVE, sqlite_where=_IS_ACTIVE),
+    sqlite_autoincrement=True,
+)
+
+# Rows that were found to suit a pipeline, so that starting it again need not read them.
+rehearsals = Table("rehearsals", metadata, _column("key", Text, primary_key=True), _column("censuses", Json))
+
+reports = Table(
+    "reports",
+    metadata,
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+    _column("state", Text),
+    _column("assignee", Label, nullable=True),
+    _column("conclusion", Json, nullable=True),  # verdict, by, at, reason, covers
+    _column("verdict", Text, nullable=True),
+    _column("override_count", Integer),
+    _column("machine", Json, nullable=True),  # the figures before any override
+    _column("revision", BigInteger),  # the last audit entry that changed the evidence
+    _column("stamp", BigInteger),  # the last audit entry of any kind
+    _column("changed_at", Double),
+    CheckConstraint("state IN ('pending', 'ready_for_review', 'done')", name="reports_state_known"),
+    Index("reports_by_state", "state", "run_id"),
+    Index("reports_by_change", "changed_at"),
+)
+
+# The overrides in force. Each is also in its trial, beside the machine's verdict.
+overrides = Table(
+    "overrides",
+    metadata,
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+    _column("lane", Integer, primary_key=True),
+    _column("number", BigInteger, primary_key=True),
+    _column("entries", Json),
+)
+
+# The revision of a report that each person last saw.
+readings = Table(
+    "readings",
+    metadata,
+    _column("run_id", BigInteger, primary_key=True),
+    _column("reader", Label, primary_key=True),
+    _column("revision", BigInteger),
+)
+
+# Triggers refuse any change to a row of `audit` or `seals`.
+audit = Table(
+    "audit",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("at", Double),
+    _column("project", Label, nullable=True),
+    _column("run_id", BigInteger, nullable=True),
+    _column("actor", Label, nullable=True),
+    _column("proof", Text),
+    _column("action", Text),
+    _column("detail", Json),
+    Index("audit_by_run", "run_id", "id"),
+    Index("audit_by_project", "project", "id"),
+    sqlite_autoincrement=True,
+)
+
+seals = Table(
+    "seals",
+    metadata,
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+    _column("audit_id", BigInteger, primary_key=True),
+    _column("public_key", Text),
+    _column("signature", Json),
+    _column("record", Text),
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    _column("key", Label, primary_key=True),  # the name, in one letter case
+    _column("name", Label),
+    _column("role", Text),
+    _column("password_hash", Text, nullable=True),
+    _column("disabled", Boolean),
+    _column("created_at", Double),
+)
+
+credentials = Table(
+    "credentials",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("account", Label, ForeignKey("accounts.key")),
+    _column("kind", Text),  # token or login
+    _column("sha256", Text),
+    _column("projects", Json, nullable=True),
+    _column("note", Label, nullable=True),
+    _column("created_at", Double),
+    _column("expires_at", Double, nullable=True),
+    _column("revoked_at", Double, nullable=True),
+    UniqueConstraint("sha256"),
+    sqlite_autoincrement=True,
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    _column("key", Text, primary_key=True),  # hashed, since people type passwords for names
+    _column("failures", Integer),
+    _column("last_at", Double),
+)
+
+# What the operator allows pipelines and webhooks that arrive over a socket to reach.
+permits = Table(
+    "permits",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("kind", Text),
+    _column("pattern", Label),
+    _column("project", Label, nullable=True),
+    _column("key_envs", Json),
+    sqlite_autoincrement=True,
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("project", Label, nullable=True),
+    _column("run_id", BigInteger, nullable=True),  # for a run's callback
+    _column("format", Text),
+    _column("events", Json),
+    _column("host", Label),
+    _column("locked", Text),  # its URL and secret, encrypted
+    _column("key_id", Text),
+    _column("listed", Boolean),  # whether its host must stay on the operator's list
+    _column("base_url", Label),
+    _column("disabled", Boolean),
+    _column("created_at", Double),
+    Index("webhooks_by_run", "run_id"),
+    sqlite_autoincrement=True,
+)
+
+# The outbox.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("webhook_id", BigInteger, ForeignKey("webhooks.id", ondelete="CASCADE")),
+    _column("message_id", Text),
+    _column("event", Text),
+    _column("body", Text),
+    _column("state", Text),
+    _column("attempts", Integer),
+    _column("error", Label, nullable=True),
+    _column("created_at", Double),
+    _column("due_at", Double),
+    CheckConstraint("state IN ('pending', 'delivered', 'failed')", name="deliveries_state_known"),
+    Index("deliveries_due", "state", "due_at"),
+    Index("deliveries_by_webhook", "webhook_id", "id"),
+    sqlite_autoincrement=True,
+)

@@ -3,17 +3,18 @@
 Every function here expects the caller to hold the run's row, which `lock` takes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct, convert
 from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
 from jurat.calls.health import Condition
-from jurat.errors import NotFound
-from jurat_models import roster
+from jurat_models import events, roster
+from jurat_models.actors import SYSTEM, Actor
 from jurat_models.dialects import Now
 from jurat_models.store import Wake, Work
+from jurat_models.summaries import halts, no_such_run
 from jurat_models.tables import ACTIVE, chunks, lanes, runs
 
 SUSPECT_AFTER = 3  # expiries without progress, after which a chunk's trials run singly
@@ -25,6 +26,7 @@ _CHUNKS_PER_WORKER = 40  # for one target
 
 class LockedRun(Struct):
     id: int
+    project: str
     state: str
     standalone: bool
     resumes: int
@@ -61,10 +63,6 @@ _CREATE = insert(chunks).values(state="queued", attempt=0, expiries=0, touched_a
 _ISSUE = update(lanes).where(lanes.c.run_id == bindparam("run"), lanes.c.position == bindparam("lane"))
 
 
-def no_such_run(run_id: int) -> NotFound:
-    return NotFound(f"There is no run {run_id}. `jurat runs` lists them.")
-
-
 def lock(db: Connection, run_id: int) -> LockedRun:
     row = db.execute(_LOCK, {"run": run_id}).first()
     if row is None:
@@ -72,11 +70,13 @@ def lock(db: Connection, run_id: int) -> LockedRun:
     return convert(row, LockedRun, from_attributes=True)
 
 
-def set_state(db: Connection, run: LockedRun, state: str, reason: str | None = None) -> None:
+def set_state(db: Connection, run: LockedRun, state: str, reason: str | None = None, actor: Actor = SYSTEM) -> None:
     run.state = state
     finished = None if state in (*ACTIVE, "paused") else Now()
     change = {"state": state, "reason": reason, "touched_at": Now(), "finished_at": finished}
     db.execute(update(runs).where(runs.c.id == run.id).values(change))
+    if state not in ACTIVE:
+        events.stopped(db, run.id, actor, state, reason)
 
 
 def chunk_size(trials: int, targets: int, row_bytes: int) -> int:
@@ -177,12 +177,3 @@ def _end(db: Connection, run: LockedRun, all_lanes: Sequence[Row[*tuple[Any, ...
         set_state(db, run, "complete")
     else:
         set_state(db, run, "paused", "\n".join(halts(run.endpoints)))
-
-
-def halts(endpoints: Mapping[str, Condition]) -> list[str]:
-    """Why endpoints are halted, with one line for all those that share a cause."""
-    by_cause: dict[str, list[str]] = {}
-    for label, condition in sorted(endpoints.items()):
-        if condition.halted:
-            by_cause.setdefault(condition.halted, []).append(label)
-    return [f"{', '.join(labels)}: {cause}." for cause, labels in by_cause.items()]

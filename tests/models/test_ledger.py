@@ -38,7 +38,7 @@ class Ledger:
         suite = {"id": "s", "dataset": "d", "checks": [HAS_WINDOW]}
         plan = Plan(Source.sent({"project": "p", "target": {"adapter": "recorded"}, "suites": [suite]}, "p", {}))
         dataset = datasets.add(self.store, io.BytesIO(b'{"agent_output": ""}\n' * rows), "d")
-        self.run = runs.start(recipes.prepare(self.store, plan, {"d": dataset.id}), {})
+        self.run = runs.start(recipes.prepare(self.store, plan, {"d": dataset.id}), runs.Launch("p"))
 
     def claim(self):
         return leases.claim(self.store, self.queue.pop(0))

@@ -12,6 +12,7 @@ from sqlalchemy import URL
 from jurat.errors import InputError
 from jurat_models import schema
 from jurat_models.store import Store
+from jurat_workers.courier import Courier
 from jurat_workers.local import LocalQueue
 
 # Without a broker, which runs does this process execute?
@@ -31,12 +32,17 @@ class Deployment:
         return cls(home, environment.get("JURAT_DB_URL") or embedded, environment.get("JURAT_BROKER_URL") or None)
 
     @contextmanager
-    def open(self, executes: Executes) -> Iterator[Store]:
+    def open(self, executes: Executes, *, lasting: bool = False) -> Iterator[Store]:
+        """A `lasting` process sends webhooks as they come due, and any other only as it ends."""
         with ExitStack() as stack:
             store = stack.enter_context(
                 closing(Store(self.db_url, standalone=not self.broker_url and executes != "all"))
             )
             schema.prepare(store)
+            store.home = self.home
+            courier = stack.enter_context(closing(Courier(store)))
+            if lasting:
+                courier.start()
             if self.broker_url:
                 from jurat_workers.broker import CeleryQueue
 
@@ -52,7 +58,7 @@ class Deployment:
             raise InputError("A worker needs JURAT_BROKER_URL, and the same JURAT_DB_URL as the server.")
         from jurat_workers.broker import CeleryQueue
 
-        with self.open("none") as store:
+        with self.open("none", lasting=True) as store:
             CeleryQueue(self.broker_url).serve(store)
 
     def migrate(self) -> None:

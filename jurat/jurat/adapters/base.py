@@ -139,9 +139,21 @@ class Target(Settings):
     def secret_names(self) -> list[str]:
         return []
 
+    def key_names(self) -> list[str]:
+        """The variables that it may read, whether or not a call needs them set."""
+        return self.secret_names()
+
     def program(self) -> str | None:
         """The command or callable that it runs on Jurat's own machine, if any."""
         return None
+
+    def destination(self) -> str | None:
+        """The URL that its calls go to, once defaults, variables and imports are resolved."""
+        return getattr(self, "endpoint", None)
+
+    def demands(self) -> Any:
+        """All that `check` depends on. Rows that suit one target suit any other with the same demands."""
+        return self.behaviour()
 
     def list_price(self) -> Price | None:
         return None

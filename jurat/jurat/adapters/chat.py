@@ -126,6 +126,12 @@ class Chat(Target):
     def identity(self) -> tuple[str | None, ...]:
         return self.url.removesuffix(self.path), *self.secret_names(), self.model
 
+    def destination(self) -> str:
+        return self.url
+
+    def demands(self) -> Any:
+        return "a question" if type(self).check is Chat.check else super().demands()
+
     def list_price(self) -> Price | None:
         return list_price(str(self.model), self.url, self.vendor)
 

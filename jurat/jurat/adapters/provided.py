@@ -33,6 +33,9 @@ class Provided(Target):
         options = {"base_url": self.endpoint or "", "api_key_env": self.key_env or ""} | _DEFAULTS | self.params
         return (self._factory or type(self).factory)(self.model or "", options)
 
+    def key_names(self) -> list[str]:
+        return [self.key_env] if self.key_env else []
+
     def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
         return Request("\n\n".join(jsonio.as_text(message["content"]) for message in ask.messages).encode())
 
@@ -43,7 +46,7 @@ class Provided(Target):
 class _Caller(Connection):
     def __init__(self, spec: Provided) -> None:
         self._spec = spec
-        self._secrets = Secrets([spec.key_env] if spec.key_env else [])
+        self._secrets = Secrets(spec.key_names())
         self._complete: Callable[[str], Any] | None = None
 
     async def open(self) -> None:

@@ -134,6 +134,20 @@ class Rest(Target, kind="rest"):
     def behaviour(self) -> dict[str, Any]:
         return super().behaviour() | {"operation": to_builtins(self._operation)}
 
+    def destination(self) -> str:
+        return self.base + self._operation.path
+
+    def demands(self) -> Any:
+        return [to_builtins(self._operation) | {"base": ""}, self.behaviour()["variables"]]
+
+    @property
+    def sets_host(self) -> bool:
+        """Whether a Host header could take its calls past the URL's own host."""
+        sent = [each.name for each in self._operation.parameters if each.place == "header"]
+        return "host" in [name.strip().lower() for name in (*sent, *self.headers, *self._operation.headers)] or bool(
+            self.auth and self.auth.name.lower() == "host"
+        )
+
     def check(self, ask: Ask) -> Request | None:
         # An id outside the path only labels the request. Without it, one that carries nothing of the case is noticed.
         labels = ask.question is not None and "id" not in placeholders(self._operation.path)

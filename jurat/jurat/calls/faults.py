@@ -68,7 +68,7 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault:
     said = as_text(error.get("message") or error if isinstance(error, dict) else error)[:4000]
     message = f"HTTP {status}: {clip(' '.join(said.split()), 300).rstrip('.')}".rstrip(": ")
     # Codes decide, and the message only by how it starts: it may echo the row's text.
-    labels, wait = f"{said[:20]} {_codes(error)}", _wait(headers)
+    labels, wait = f"{said[:20]} {_codes(error)}", asked_wait(headers)
     if _SPENT_CODE.search(_codes(error)) or said.startswith(_SPENT_MESSAGE) or (status == 402 and not wait):
         return Fault(Kind.FATAL, f"{message}. The quota or credit is spent")
     if 300 <= status < 400:
@@ -97,7 +97,7 @@ def _error_in(body: Any) -> Any:
     return body.get("error") or body if isinstance(body, dict) else body
 
 
-def _wait(headers: Mapping[str, str]) -> float:
+def asked_wait(headers: Mapping[str, str]) -> float:
     """The seconds that the server asked for, or 0."""
     for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):

@@ -1,7 +1,7 @@
 """What a report needs from the trials themselves, gathered in one pass and in bounded memory."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from jurat.errors import clip
@@ -68,18 +68,21 @@ def _with_quotes(detail: str, quotes: list[str] | None) -> str:
     )
 
 
+def scored(trials: Iterable[Trial], name_of: Callable[[Trial], str]) -> Iterator[tuple[str, str, bool]]:
+    """Each result that is a score: its dimension, its trial's name, and whether it passed."""
+    for trial in trials:
+        name, results = name_of(trial), trial.by_dimension().items()
+        yield from ((dimension, name, status == "PASS") for dimension, status in results if status in ("PASS", "FAIL"))
+
+
 def with_reliability(summary: Summary, trials: Trials, k: int) -> Summary:
     """The summary with each target's `reliability`. Only a run that has repeats is read for it."""
 
-    def results(target: str) -> Iterator[tuple[str, str, bool]]:
-        for trial in trials(target, None):
-            case = trial.case_id or trial.case
-            case = f"{trial.suite}/{case}" if summary["suites"] != 1 else case
-            scored = trial.by_dimension().items()
-            yield from ((name, case, status == "PASS") for name, status in scored if status in ("PASS", "FAIL"))
+    def case_of(trial: Trial) -> str:
+        return (f"{trial.suite}/" if summary["suites"] != 1 else "") + (trial.case_id or trial.case)
 
     for target, card in summary["targets"].items():
         if names := [each["name"] for each in card["dimensions"] if each["repeated"]]:
-            found = reliability(results(target), k)
+            found = reliability(scored(trials(target, None), case_of), k)
             card["reliability"] = [found[name].to_dict() for name in names if name in found]
     return summary

@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from jurat.errors import clip
-from jurat.reports import wording
+from jurat.reports import review, wording
 from jurat.reports.digest import MOST_TAGS, Digest
 from jurat.reports.records import Summary, Trials
 from jurat.stats import wilson_ci
@@ -30,15 +30,17 @@ def write(summary: Summary, trials: Trials, *, whole_page: bool = True) -> Itera
         for each in card["dimensions"]:
             dimensions.setdefault(each["name"], {})[target] = each
     shown = max(1, min(_TAGS_EACH, _TAG_CELLS // pairs))
+    counted = () if summary.get("abridged") else dimensions
     page = _template().render(
         summary=summary,
         cards=cards,
         dimensions=dimensions,
         digests=digests,
-        tags={name: table for name in dimensions if (table := _by_tag(name, digests, shown))},
+        tags={name: table for name in counted if (table := _by_tag(name, digests, shown))},
         most_tags=MOST_TAGS if any(each.more_tags for each in digests.values()) else None,
         whole_page=whole_page,
         wording=wording,
+        standing=review.standing(summary),
     )
     yield page.replace("\0", "\ufffd")
 

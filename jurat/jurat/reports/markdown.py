@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from jurat.errors import clip
-from jurat.reports import wording
+from jurat.reports import review, wording
 from jurat.reports.records import Summary, Trials
 from jurat.results import Trial
 
@@ -16,7 +16,10 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def write(summary: Summary, trials: Trials) -> Iterator[str]:
     yield f"# {summary['decision'] or 'Not finished'}: {_text(summary['project'])}\n\n"
-    yield "".join(f"{_text(line)}\n\n" for line in [*wording.reasons(summary), wording.headline(summary)])
+    yield "".join(
+        f"{_text(line)}\n\n"
+        for line in [*wording.reasons(summary), wording.headline(summary), *review.standing(summary)]
+    )
     for target, card in summary["targets"].items():
         if summary["id"]:
             yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"

@@ -16,6 +16,7 @@ Writer = Callable[[Summary, Trials], Iterator[str | bytes]]
 def record(trial: Trial) -> dict[str, Any]:
     answer = trial.answer or Answer()
     return {
+        "id": trial.id,
         "target": trial.target,
         "suite": trial.suite,
         "case": trial.case,

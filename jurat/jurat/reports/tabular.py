@@ -42,8 +42,7 @@ def _rows(summary: Summary, trials: Trials) -> Iterator[list[Any]]:
 def _row(run: int | None, trial: Trial, dimensions: list[str]) -> list[Any]:
     found = record(trial)
     usage = found["usage"] or Usage()
-    sent = usage.input_tokens and usage.input_tokens + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-    found |= {"run": run, "input_tokens": sent, "output_tokens": usage.output_tokens, "tags": trial.tags}
+    found |= {"run": run, "input_tokens": usage.sent, "output_tokens": usage.output_tokens, "tags": trial.tags}
     if not (trial.target_spend or trial.judge_spend):
         found["cost_usd"] = None  # or 0 would stand beside a recorded cost
     row = [as_text(found[name]) if isinstance(found[name], list) else found[name] for name in _COLUMNS]

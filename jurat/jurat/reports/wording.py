@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from jurat import __version__
+from jurat import __version__, regression
 from jurat.errors import clip
 from jurat.pii import masked
+from jurat.reports import review
 from jurat.results import Trial, Verdict
 
 Figures = dict[str, Any]
@@ -86,21 +87,23 @@ def use(summary: dict[str, Any]) -> list[tuple[str, ...]]:
 def tables(summary: Figures) -> list[Table]:
     """The tables that follow the rates, each with its title and headings. Empty ones are left out."""
     cards = summary["targets"]
-    means, repeats, k = [], [], 0
+    changes, means, repeats, k = [], [], [], 0
     for target, card in cards.items():
         whose = f"{target}: " if len(cards) > 1 else ""
+        changes += [_change(whose, each) for each in (card.get("comparison") or {}).get("dimensions", ())]
         means += [(whose + each["name"], *_mean(each)) for each in card["dimensions"] if each["mean"] is not None]
         for each in card.get("reliability", ()):
             chances = ["-" if each[key] is None else percent(each[key]) for key in ("pass_hat_k", "pass_at_k")]
             counts = ("{repeated_cases:,} of {cases:,}".format(**each), percent(each["consistency"]))
             repeats.append((whose + each["dimension"], *counts, *chances, _some(each["flaky_cases"])))
             k = each["k"]
-    changes = [_change(each) for each in summary.get("comparison", {}).get("dimensions", ())]
+    flips = ("Newly failing", "Newly passing", "p") if any(len(row) > 4 for row in changes) else ()
     found: list[Table] = [
-        ("Since the baseline", ("Dimension", "Change", "Was", "Is", "Newly failing", "Newly passing", "p"), changes),
+        ("Since the baseline", ("Dimension", "Change", "Was", "Is", *flips), changes),
         ("Mean scores", ("Dimension", "Mean", "95% interval"), means),
         ("Repeated trials", ("Dimension", "Repeated", "Consistent", f"pass^{k}", f"pass@{k}", "Flaky cases"), repeats),
         ("Calls and cost", USE_HEADINGS, use(summary) if summary["id"] else []),
+        *review.tables(summary),
     ]
     return [table for table in found if table[2]]
 
@@ -112,10 +115,13 @@ def _mean(dimension: Figures) -> tuple[str, str]:
     return figure(dimension["mean"]), " to ".join(map(figure, dimension["mean_ci_95"] or ())) or "-"
 
 
-def _change(change: Figures) -> tuple[str, ...]:
+def _change(whose: str, change: Figures) -> tuple[str, ...]:
     scores = ("-" if change[key] is None else percent(change[key]) for key in ("baseline_score", "score"))
+    row = whose + change["name"], change["status"], *scores
+    if "mcnemar_p" not in change:  # the trials were not read
+        return row
     p = "-" if change["mcnemar_p"] is None else f"{change['mcnemar_p']:.2g}"
-    return change["name"], change["status"], *scores, _some(change["newly_failing"]), _some(change["newly_passing"]), p
+    return *row, _some(change["newly_failing"]), _some(change["newly_passing"]), p
 
 
 def _some(names: Sequence[str], most: int = 5) -> str:
@@ -139,11 +145,6 @@ def reasons(summary: Figures) -> list[str]:
         for target, card in cards.items()
         for reason in (_reasons(card) if summary["decision"] else ())
     ]
-    comparison = summary.get("comparison") or {"required": False}
-    if comparison["required"] and (comparison["regressed"] or comparison["status"] != "comparable"):
-        said.append(
-            "It is worse than its baseline." if comparison["regressed"] else "It needs a baseline, and has none."
-        )
     if summary["purpose"] != "release":
         said.insert(0, f"This is a {summary['purpose'].replace('_', '-')}, which cannot pass a release.")
     if len(said) > _MOST_REASONS:
@@ -165,6 +166,8 @@ def _reasons(card: Figures) -> Iterator[str]:
         yield f"Scored only by keyword: {_some(advisory)}."
     if not required:
         yield "No dimension is required, so nothing can pass."
+    if regression.gates(comparison := card.get("comparison") or {}):
+        yield "It is worse than its baseline." if comparison["regressed"] else "It needs a baseline, and has none."
 
 
 def remarks(summary: Figures) -> list[str]:
@@ -178,8 +181,10 @@ def remarks(summary: Figures) -> list[str]:
         said.append(f"The answers are those of run {summary['rescore_of']}.")
     if summary["self_test"]:
         said.append("A mock took part, so this run is evidence of nothing.")
-    if comparison := summary.get("comparison"):
-        said.append(_baseline(comparison))
+    if summary.get("abridged"):
+        said.append(f"This copy is drawn from part of the trials. `jurat export {summary['id']}` reads them all.")
+    if comparisons := {name: card["comparison"] for name, card in summary["targets"].items() if card.get("comparison")}:
+        said += [_baseline(name, comparison) for name, comparison in comparisons.items()]
     elif summary["rows"] and summary["rows"].get("needs_baseline"):
         said.append("The decision here leaves out the baseline, which the run was started with. See its scorecard.")
     for target, card in summary["targets"].items():
@@ -194,25 +199,27 @@ def remarks(summary: Figures) -> list[str]:
     return list(dict.fromkeys(said))
 
 
-def _baseline(comparison: Figures) -> str:
+def _baseline(target: str, comparison: Figures) -> str:
+    if "baseline_run" in comparison and comparison["status"] != "comparable":
+        return f"{target} is compared with no baseline: {'; '.join(comparison['reasons'])}."
+    if "baseline_run" in comparison:
+        which = f", in run {comparison['baseline_run']}" if comparison["baseline_run"] else ""
+        others = " Their numbers of trials differ." if comparison["sizes_differ"] else ""
+        return f"The baseline is {comparison['baseline_label']}{which}.{others}"
     if comparison["status"] == "comparable":
         label = f'"{comparison["baseline_label"]}", ' if comparison["baseline_label"] else ""
-        return f"The baseline is {label}the run of {_moment(comparison['baseline_timestamp'])}."
+        return f"The baseline is {label}the run of {review.moment(comparison['baseline_timestamp'])}."
     why = "; ".join(comparison["reasons"])
     why = f"the latest candidate will not do, since {why}" if comparison["status"] == "incomparable" else why
     advice = " To record one, run once with --no-fail-on-regression." if comparison["required"] else ""
     return f"There is no baseline: {why}.{advice}"
 
 
-def _moment(timestamp: str) -> str:
-    return f"{timestamp[:16].replace('T', ' ')} UTC"
-
-
 def provenance(summary: Figures) -> str:
     name, digest = (
         ("Dataset", summary["rows"]["dataset_sha256"]) if summary["rows"] else ("Pipeline", summary["spec_hash"])
     )
-    finished = f" Finished {_moment(summary['finished_at'])}." if summary["finished_at"] else ""
+    finished = f" Finished {review.moment(summary['finished_at'])}." if summary["finished_at"] else ""
     return f"Jurat {__version__}. {name} {digest[:12]}.{finished}"
 
 

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from pathlib import PurePath
 from typing import Any
 
-from jurat import __version__
+from jurat import __version__, regression
 from jurat.reliability import Reliability, reliability
 from jurat.results import Answer, Trial, Verdict
 from jurat.scorecard import MARKS, Decision, Purpose, decide, gate
@@ -61,12 +61,7 @@ class Scorecard:
 
     @property
     def decision(self) -> Decision:
-        gates = self.gates
-        if self.comparison.get("required"):
-            is_comparable = self.comparison["status"] == "comparable"
-            # Like a control, a baseline can withhold a pass but not give one.
-            gates += [False] if self.comparison["regressed"] else gate(is_comparable, "control")
-        return decide(gates, complete=True, purpose=self.purpose)
+        return decide(self.gates + regression.gates(self.comparison), complete=True, purpose=self.purpose)
 
     @property
     def overall_pass(self) -> bool:
@@ -163,6 +158,7 @@ class Scorecard:
             "controls": controls.summary() if self.controls else None,
             "missing_dimensions": self.missing_dimensions,
             "reliability": [each.to_dict() for each in self.reliability],
+            "comparison": self.comparison,
         }
         rows = self.coverage["input_rows"]
         return dict.fromkeys(("id", "reason", "waiting", "rescore_of")) | {
@@ -175,7 +171,6 @@ class Scorecard:
             "halted": [],
             "suites": 1,
             "sample": self.sample,
-            "comparison": self.comparison,
             "rows": {"dataset_sha256": self.dataset_sha256},
             "finished_at": self.generated_at,
             "targets": {TARGET: card},

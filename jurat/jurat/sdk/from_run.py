@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from jurat.errors import Conflict, InputError
+from jurat.regression import without_baseline
 from jurat.results import Verdict
 from jurat.scorers import SCORERS, in_report_order
 from jurat.scorers.custom import CONTROLS
 from jurat.scorers.results import DimensionResult, RowResult
 from jurat.sdk.card import Scorecard, add_notes
-from jurat.sdk.history import NO_BASELINE
 from jurat.sdk.spool import Spool
 
 
@@ -61,11 +61,12 @@ def scorecard_of(summary: dict[str, Any], export: Iterable[bytes]) -> Scorecard:
         add_notes(result)
     # A sample may have missed the controls.
     missing = card["missing_dimensions"] + [CONTROLS] * bool(card["controls"] and not spools[CONTROLS])
+    unread = without_baseline("missing_history", ["no history file was given"], required=True)
     return Scorecard(
         results,
         purpose=summary["purpose"],
         required_dimensions=in_report_order({*(each.name for each in results), *missing}),
-        comparison=NO_BASELINE | {"required": True} if about.pop("needs_baseline") else {},
+        comparison=unread if about.pop("needs_baseline") else card["comparison"] or {},
         controls=spools[CONTROLS],
         suite=partial(str, about.pop("suite_sha256")),
         input_rows=summary["progress"]["total"],

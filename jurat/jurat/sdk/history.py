@@ -1,25 +1,22 @@
 """The history file, and comparing a scorecard with its baseline there."""
 
 import io
-import sqlite3
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
-from jurat import jsonio
+from jurat import jsonio, regression
 from jurat.datasets.json_rows import read_array
 from jurat.errors import InputError
-from jurat.scorers.results import DimensionResult
+from jurat.regression import NO_ROWS, Past
 from jurat.sdk.card import Scorecard
 from jurat.sdk.config import Config
-from jurat.stats import mcnemar_p
 
 _MUST_MATCH = {
     "suite_sha256": "the rows' questions or answer keys differ",
@@ -27,25 +24,6 @@ _MUST_MATCH = {
     "judge_model": "the judge differs",
     "judge_provider": "the judge's provider differs",
 }
-NO_BASELINE: dict[str, Any] = {"status": "missing_history", "baseline_label": "", "regressed": False}
-NO_BASELINE |= {"reasons": ["no history file was given"], "dimensions": []}
-_NO_ROWS = Raw(b"[]")
-_FLIPS = "SELECT id, now.passed FROM now JOIN before USING (id) WHERE now.passed <> before.passed ORDER BY id"
-
-
-class Past(Struct):
-    """A dimension in a record."""
-
-    name: str
-    skipped: bool = False
-    score: float | None = None
-    ci_lo: float | None = None
-    ci_hi: float | None = None
-    n: int = 0
-    passes: int = 0
-    threshold: float = 1
-    passed: bool | None = None
-    rows: Raw = _NO_ROWS
 
 
 class Record(Struct):
@@ -69,7 +47,7 @@ def records(path: Path) -> Iterator[tuple[int, Record]]:
         number, size = number + 1, len(line)
         if size > 16 or bytes(line).strip():
             record = _parse(line, f"{path}, line {number}")
-            record.dimensions = [replace(each, rows=_NO_ROWS) for each in record.dimensions]
+            record.dimensions = [replace(each, rows=NO_ROWS) for each in record.dimensions]
             yield place, record
         place += size
         del line
@@ -104,10 +82,7 @@ def append(card: Scorecard, path: Path, label: str = "") -> None:
     }
     line = bytearray(jsonio.dumps(record)[:-1] + b',"dimensions":[')
     for index, each in enumerate(card.dimensions):
-        figures = each.summary()
-        past = {name: figures[name] for name in ("name", "skipped", "score", "passes", "threshold", "passed")}
-        past |= {"n": figures["sample_size"], "ci_lo": figures["ci_95"][0], "ci_hi": figures["ci_95"][1]}
-        line += b"," * bool(index) + jsonio.dumps(past)[:-1] + b',"rows":['
+        line += b"," * bool(index) + jsonio.dumps(regression.as_past(each.summary()))[:-1] + b',"rows":['
         for number, row in enumerate(each.rows):
             unscored = {} if row.status in ("PASS", "FAIL") else {"status": row.status}
             line += b"," * bool(number) + jsonio.dumps({"id": row.row_id, "passed": row.passed, **unscored})
@@ -130,7 +105,7 @@ def compare_as_configured(card: Scorecard, config: Config) -> None:
 
 def compare(card: Scorecard, path: Path | None, label: str = "", *, required: bool) -> dict[str, Any]:
     """Against the newest record with the label, or without one, the newest comparable PASS."""
-    found = NO_BASELINE | {"required": required, "baseline_label": label}
+    status = "missing_history"
     reasons, baseline = [f'no run is labelled "{label}"' if label else "no earlier run is on record"], None
     for place, record in records(path) if path else ():
         # A run that failed by regressing is never the baseline, or running it again would pass.
@@ -139,53 +114,23 @@ def compare(card: Scorecard, path: Path | None, label: str = "", *, required: bo
         obstacles = [said for name, said in _MUST_MATCH.items() if (getattr(record, name) or "") != getattr(card, name)]
         if record.decision not in (("PASS", "FAIL") if label else ("PASS",)):
             obstacles.append(f"its decision was {record.decision or 'not recorded'}")
-        found["status"], reasons = "incomparable", obstacles
+        status, reasons = "incomparable", obstacles
         if not obstacles or (label and record.decision in ("PASS", "FAIL")):
             baseline = None if obstacles else place
     if path is None or baseline is None:
-        return found | {"reasons": reasons, "dimensions": []}
+        return regression.without_baseline(status, reasons, required=required, label=label)
     record = _parse(_line_at(path, baseline), str(path))
-    pasts = {each.name: each for each in record.dimensions}
-    changes = [_change(each, pasts.get(each.name)) for each in card.dimensions]
-    worse = any(each["status"] in ("regressed", "now failing") for each in changes)
-    found |= {"status": "comparable", "regressed": worse or (record.decision == "PASS" and not all(card.gates))}
-    named = {"baseline_label": record.label or "", "baseline_timestamp": record.timestamp}
-    return found | named | {"reasons": [], "dimensions": changes}
-
-
-def _change(now: DimensionResult, past: Past | None) -> dict[str, Any]:
-    figures, before = now.summary(), past.score if past and past.n else None
-    found = {"name": now.name, "status": _status(figures, past), "score": figures["score"], "baseline_score": before}
-    if past is None or before is None or figures["score"] is None:
-        return found | {"delta": None, "newly_failing": [], "newly_passing": [], "mcnemar_p": None}
-    rows = (row for _, row in read_array(io.TextIOWrapper(io.BytesIO(past.rows), "utf-8")) if isinstance(row, dict))
-    lost, gained = flips(
-        ((row.get("id"), bool(row.get("passed"))) for row in rows if "status" not in row),
-        ((row.row_id, row.passed) for row in now.rows if row.status in ("PASS", "FAIL")),
+    lost_its_pass = record.decision == "PASS" and not all(card.gates)
+    found = regression.compare(
+        [each.summary() for each in card.dimensions], record.dimensions, lost_its_pass=lost_its_pass
     )
-    found |= {"delta": round(figures["score"] - before, 4), "newly_failing": lost, "newly_passing": gained}
-    return found | {"mcnemar_p": float(f"{mcnemar_p(len(gained), len(lost)):.4g}")}
+    scored = ((each.name, row) for each in card.dimensions for row in each.rows if row.status in ("PASS", "FAIL"))
+    regression.add_flips(found, _results(record), ((name, row.row_id, row.passed) for name, row in scored))
+    return found | {"required": required, "baseline_label": record.label or "", "baseline_timestamp": record.timestamp}
 
 
-def _status(now: dict[str, Any], past: Past | None) -> str:
-    if past is None:
-        return "new"
-    if not past.n or not now["sample_size"]:
-        return "skipped"
-    if {past.passed, now["passed"]} == {True, False}:
-        return "now passing" if now["passed"] else "now failing"
-    if now["score"] < (past.ci_lo or 0):
-        return "regressed"
-    return "improved" if past.ci_hi is not None and now["score"] > past.ci_hi else "stable"
-
-
-def flips(before: Iterable[tuple[Any, bool]], now: Iterable[tuple[Any, bool]]) -> tuple[list[str], list[str]]:
-    """The ids that went from a pass to a failure, and the other way. A row that either left unscored is neither."""
-    found: tuple[list[str], list[str]] = ([], [])
-    with closing(sqlite3.connect("")) as scratch:
-        for table, rows in (("before", before), ("now", now)):
-            scratch.execute(f"CREATE TABLE {table} (id TEXT, passed INT)")
-            scratch.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
-        for name, passed in scratch.execute(_FLIPS):
-            found[passed].append(name)
-    return found
+def _results(record: Record) -> Iterator[regression.Result]:
+    for past in record.dimensions:
+        for _, row in read_array(io.TextIOWrapper(io.BytesIO(past.rows), "utf-8")):
+            if isinstance(row, dict) and "status" not in row:
+                yield past.name, row.get("id"), bool(row.get("passed"))

@@ -191,7 +191,8 @@ class Pipeline(Settings):
     thresholds: dict[Name, Rate] = Field(default_factory=dict)
     budgets: Annotated[InstanceOf[Budgets], BeforeValidator(_budgets)] = Field(default_factory=Budgets)
     pass_policy: PassPolicy | None = None
-    # Assay's files carry these. They are kept with the run, and change no result.
+    review: bool = True
+    # Assay's files carry these. Only `gating.regression_against` changes a result.
     gating: dict[str, Any] | None = None
     requirements: str | None = None
     build_meta: dict[str, Any] | None = None

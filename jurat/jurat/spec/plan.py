@@ -1,7 +1,9 @@
 """A validated pipeline, ready to run: its targets, its cases and their dimensions."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,6 +17,7 @@ from jurat.results import Trial, worst
 from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension, Purpose
 from jurat.scorers import SCORERS
 from jurat.scorers.custom import CONTROLS
+from jurat.spec import REQUIREMENTS
 from jurat.spec.by_row import Census, RowChecks
 from jurat.spec.cases import Case, Contestant, SuitePlan
 from jurat.spec.pipeline import CheckUse, Pipeline, Suite
@@ -58,6 +61,13 @@ class Plan:
     def datasets(self) -> dict[str, str]:
         """Each dataset's path, and the field that holds its ids."""
         return {each.dataset: each.columns.id for each in reversed(self.pipeline.suites) if each.dataset}
+
+    def keep_requirements(self) -> None:
+        """Add to its files the requirements that it names, or those beside it if it holds none itself."""
+        named = self.pipeline.requirements or REQUIREMENTS
+        if re.fullmatch(r"\S+\.(md|txt)", named, re.IGNORECASE):
+            with suppress(ValueError):
+                self.source.text(named)
 
     @property
     def _all_steps(self) -> Iterator[Step]:

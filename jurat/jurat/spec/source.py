@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -24,6 +26,17 @@ class Source:
         self.files: dict[str, Any] = {}
         self._documents: dict[str, Document] = {}
         self._read = read
+
+    @classmethod
+    def on_disk(cls, pipeline: str | Path | Mapping[str, Any]) -> "Source":
+        """A pipeline's file, whose folder has the files that it names, or its mapping, for which this one has."""
+        if isinstance(pipeline, Mapping):
+            return cls(pipeline, "pipeline", partial(yamlfile.read_text, Path()))
+        try:
+            text = yamlfile.read_text(Path(), str(pipeline))
+        except ValueError as error:
+            raise PipelineError(str(error)) from None
+        return cls(text, str(pipeline), partial(yamlfile.read_text, Path(pipeline).parent))
 
     @classmethod
     def sent(cls, pipeline: str | Mapping[str, Any], name: str, files: Mapping[str, str]) -> "Source":

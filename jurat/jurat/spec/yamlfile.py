@@ -67,6 +67,31 @@ for _tag in ("binary", "timestamp", "set", "omap", "pairs"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.yaml_constructors[None])
 
 
+class _Dumper(yaml.SafeDumper):
+    """It quotes text that either this reader or a usual one would take for something else."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        start: [
+            *yaml.SafeDumper.yaml_implicit_resolvers.get(start, ()),
+            *_Loader.yaml_implicit_resolvers.get(start, ()),
+        ]
+        for start in {*yaml.SafeDumper.yaml_implicit_resolvers, *_Loader.yaml_implicit_resolvers}
+    }
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # Unquoted, these would be read back as plain line breaks.
+        style = '"' if re.search("[\x85\u2028\u2029]", data) else "|" if "\n" in data else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def dump(value: Any) -> str:
+    """YAML that `parse` reads back as the same value."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
 @dataclass
 class Document:
     """A file's content. Without `root` it arrived as a mapping, and has no lines."""
@@ -144,15 +169,15 @@ def _line(node: yaml.Node, location: Location) -> int:
     return int(mark.line) + 1
 
 
-def read_text(folder: Path, path: str) -> str:
+def read_text(folder: Path, path: str, shown: str | None = None) -> str:
     try:
         with (folder / path).open("rb") as file:
             data = file.read(MAX_FILE + 1)
     except OSError as error:
-        raise ValueError(f'cannot read "{folder / path}" ({error.strerror}). Check the path.') from None
+        raise ValueError(f'cannot read "{shown or folder / path}" ({error.strerror}). Check the path.') from None
     if len(data) > MAX_FILE:
-        raise ValueError(f'"{path}" is over {MAX_FILE >> 20} MiB. Move its cases into a dataset.')
+        raise ValueError(f'"{shown or path}" is over {MAX_FILE >> 20} MiB. Move its cases into a dataset.')
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeError:
-        raise ValueError(f'"{path}" is not UTF-8 text. Save it as UTF-8.') from None
+        raise ValueError(f'"{shown or path}" is not UTF-8 text. Save it as UTF-8.') from None

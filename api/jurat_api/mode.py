@@ -1,0 +1,42 @@
+"""How the server is exposed, as its environment says."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from jurat.errors import InputError
+from jurat_models.outbox import PUBLIC_URL
+from jurat_models.permits import Arrival
+from jurat_models.vault import SECRET_KEY
+
+SPEC_DIR = "JURAT_SPEC_DIR"
+_SHORTEST_SECRET = 16
+
+
+@dataclass(frozen=True)
+class Mode:
+    enforced: bool = False
+    operator: bool = False  # mounted inside the operator's own command, with no socket in between
+    spec_dir: Path | None = None
+    public_url: str | None = None
+
+    @classmethod
+    def from_environment(cls, *, operator: bool = False) -> "Mode":
+        auth = os.environ.get("JURAT_AUTH", "").strip().lower() or "open"
+        if auth not in ("open", "enforced"):
+            raise InputError(f'JURAT_AUTH is "{auth}". Set it to "open" or "enforced".')
+        enforced, public_url = auth == "enforced", os.environ.get(PUBLIC_URL, "").rstrip("/") or None
+        if enforced and not operator and len(os.environ.get(SECRET_KEY, "")) < _SHORTEST_SECRET:
+            raise InputError(
+                f"JURAT_AUTH=enforced needs {SECRET_KEY}, of at least {_SHORTEST_SECRET} characters. Make one with: "
+                'python -c "import secrets; print(secrets.token_urlsafe(32))"'
+            )
+        if public_url and urlsplit(public_url).scheme not in ("http", "https"):
+            raise InputError(f"{PUBLIC_URL} must be this server's address, such as https://jurat.example.com.")
+        folder = os.environ.get(SPEC_DIR) or (None if enforced else ".")
+        return cls(enforced, operator, Path(folder).expanduser().resolve() if folder else None, public_url)
+
+    @property
+    def arrival(self) -> Arrival:
+        return "operator" if self.operator else "enforced" if self.enforced else "open"

@@ -1,0 +1,334 @@
+"""What the API gives, as its document describes it. Later versions may add keys."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from jurat.results import Outcome, Status, TrialStatus
+from jurat.scorecard import Decision, Purpose
+from jurat_api.fields import ReportState, RunState
+from jurat_models.actors import Proof, Role
+from jurat_models.permits import Arrival, Kind
+from jurat_models.webhooks import Event
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The `cursor` of the next page.")
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Upload(BaseModel):
+    id: int
+    rows: int
+
+
+class Dataset(Upload):
+    name: str
+    sha256: str
+    id_field: str
+
+
+class Dimension(BaseModel):
+    name: str
+    required: bool
+    threshold: float
+    attempted: int
+    sample_size: int
+    passes: int
+    evaluation_errors: int = Field(description="Planned results that are not scores.")
+    score: float | None
+    ci_95: list[float]
+    mean: float | None
+    mean_ci_95: list[float] | None
+    passed: bool | None = Field(description="Null if the unscored results could swing it.")
+    skipped: bool
+
+
+class Change(BaseModel):
+    name: str
+    status: Literal["new", "skipped", "now failing", "now passing", "regressed", "improved", "stable"]
+    score: float | None
+    baseline_score: float | None
+    delta: float | None
+    newly_failing: list[str] = []
+    newly_passing: list[str] = []
+
+
+class Comparison(BaseModel):
+    status: Literal["comparable", "incomparable", "missing_history"]
+    required: bool
+    regressed: bool
+    baseline_run: int | None
+    baseline_label: str
+    reasons: list[str]
+    dimensions: list[Change]
+
+
+class Scorecard(BaseModel):
+    decision: Decision | None
+    dimensions: list[Dimension]
+    missing_dimensions: list[str]
+    trials: dict[TrialStatus, int]
+    comparison: Comparison | None
+    latency_ms: dict[str, float] | None
+    cost_usd: float | None
+    models: list[str]
+
+
+class Review(BaseModel):
+    state: ReportState
+    revision: int = Field(description="It changes whenever the evidence does.")
+    assignee: str | None
+    verdict: Literal["pass", "fail", "withdrawn"] | None
+    by: str | None
+    at: str | None
+    reason: str | None
+    covers: list[str] | None
+    override_count: int
+    machine: dict[str, Any] | None = Field(description="The decisions and figures before any override.")
+
+
+class Progress(BaseModel):
+    done: int
+    total: int
+
+
+class Run(BaseModel):
+    id: int
+    project: str
+    pipeline_name: str
+    pipeline_version: int | None
+    state: RunState
+    decision: Decision | None
+    reason: str | None
+    waiting: str | None
+    halted: list[str]
+    progress: Progress
+    report_id: int | None
+    labels: dict[str, str]
+    trigger: str
+    triggered_by: str | None
+    on_behalf_of: str | None
+    git_commit: str | None
+    spec_hash: str
+    purpose: Purpose
+    sample: dict[str, int] | None
+    self_test: bool
+    rescore_of: int | None
+    cost_usd: float | None
+    max_cost: float | None
+    created_at: str
+    finished_at: str | None
+    targets: dict[str, Scorecard]
+
+
+class Summary(Run):
+    review: Review | None
+
+
+class Hooked(Summary):
+    ok: Literal[True]
+    run_id: int
+
+
+class Estimate(BaseModel):
+    trials: int
+    calls: int
+    cost_usd: float | None
+    unpriced: list[str]
+    targets: dict[str, Any]
+
+
+class Ping(BaseModel):
+    name: str
+    ok: bool
+    error: str | None
+    output: str | None
+
+
+class Override(BaseModel):
+    by: str
+    reason: str
+    at: str
+    machine: "Check"
+
+
+class Check(BaseModel):
+    name: str
+    status: Status
+    detail: str
+    score: float | None = None
+    votes: list[dict[str, Any]] = []
+    override: Override | None = None
+
+
+class Trial(BaseModel):
+    id: str
+    target: str
+    suite: str
+    case: str
+    trial: int
+    status: TrialStatus
+    tags: list[str]
+    input: Any
+    output: str | None
+    outcome: Outcome
+    error: str | None
+    latency_ms: float | None
+    cost_usd: float | None
+    checks: list[Check]
+
+
+class AuditEntry(BaseModel):
+    id: int
+    at: str
+    project: str | None
+    run_id: int | None
+    actor: str | None
+    proof: Proof
+    action: str
+    detail: dict[str, Any]
+
+
+class Report(Review):
+    id: int
+    project: str
+    decision: Decision | None
+    approved_by: str | None
+    approved_at: str | None
+    run: Run
+
+
+class WholeReport(Report):
+    overrides: list[dict[str, Any]]
+    audit: list[AuditEntry]
+    signature: dict[str, str] | None
+
+
+class Overridden(BaseModel):
+    trial: Trial
+    report: Report
+
+
+class SigningKey(BaseModel):
+    public_key: str
+    current: bool
+
+
+class Version(BaseModel):
+    id: int
+    project: str
+    name: str
+    number: int
+    status: Literal["draft", "active", "archived"]
+    sha256: str
+    datasets: dict[str, dict[str, Any]]
+    arrival: Arrival
+    created_by: str | None
+    created_at: str
+    activated_by: str | None
+    activated_at: str | None
+
+
+class WholeVersion(Version):
+    pipeline: dict[str, Any]
+    files: dict[str, str]
+
+
+class Difference(BaseModel):
+    path: str
+    kind: Literal["pipeline", "file", "dataset"]
+    change: Literal["added", "removed", "changed"]
+    diff: str
+
+
+class Project(BaseModel):
+    name: str
+    max_cost: float | None
+    spent_usd: float
+    separate_duties: bool
+    binding_assignment: bool
+
+
+class Permit(BaseModel):
+    id: int
+    kind: Kind
+    pattern: str
+    project: str | None
+    key_envs: list[str]
+
+
+class Account(BaseModel):
+    name: str
+    role: Role
+    disabled: bool
+    has_password: bool
+
+
+class Caller(BaseModel):
+    name: str | None
+    role: Role
+    proof: Proof
+    projects: list[str] | None
+    csrf_token: str | None
+
+
+class Credential(BaseModel):
+    id: int
+    account: str
+    kind: Literal["token", "login"]
+    projects: list[str] | None
+    note: str | None
+    created_at: str
+    expires_at: str | None
+    revoked_at: str | None
+
+
+class NewCredential(Credential):
+    token: str
+
+
+class Webhook(BaseModel):
+    id: int
+    project: str | None
+    run_id: int | None
+    format: Literal["standard", "slack"]
+    events: list[Event]
+    host: str
+    disabled: bool
+    pending: int
+    failed: int
+
+
+class Secret(BaseModel):
+    secret: str
+
+
+class NewWebhook(Webhook, Secret):
+    pass
+
+
+class Delivery(BaseModel):
+    id: int
+    message_id: str
+    event: Event
+    state: Literal["pending", "delivered", "failed"]
+    attempts: int
+    error: str | None
+    created_at: str
+    due_at: str

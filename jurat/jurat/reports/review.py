@@ -1,0 +1,77 @@
+"""A run's review in words: where it stands, the overrides, and the audit trail."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jurat.errors import clip
+
+Figures = dict[str, Any]
+VERDICTS = {"pass": "Approved", "fail": "Rejected", "withdrawn": "Approval withdrawn"}
+_MOST_ROWS = 100
+
+
+def moment(timestamp: str) -> str:
+    return f"{timestamp[:16].replace('T', ' ')} UTC"
+
+
+def standing(summary: Figures) -> list[str]:
+    """What people have made of it. It is empty if it has no report."""
+    if not (review := summary.get("review")):
+        return []
+    if review["state"] == "done":
+        word, some = VERDICTS[review["verdict"]], review["covers"]
+        scope = "" if len(some) == len(summary["targets"]) else f", for {clip(', '.join(some), 300)} only"
+        reason = f" Reason: {clip(review['reason'], 600)}" if review["reason"] else ""
+        said = [f"{word} by {review['by']} at {moment(review['at'])}{scope}.{reason}"]
+    elif review["state"] == "ready_for_review":
+        said = [f"Report {summary['id']} awaits review{f' by {who}' if (who := review['assignee']) else ''}."]
+    else:
+        said = [f"Report {summary['id']} is pending: it is not in the review queue."]
+    if count := review["override_count"]:
+        said.append(
+            f"Reviewers overrode {count:,} result{'s' * (count != 1)}. "
+            f"Without that, the decision is {review['machine']['decision']}."
+        )
+    return said
+
+
+def tables(summary: Figures) -> list[tuple[str, tuple[str, ...], Sequence[tuple[str, ...]]]]:
+    review = summary.get("review") or {}
+    overrides = [
+        (
+            f"{each['target']}: {clip(each['case'], 80)}",
+            each["dimension"],
+            each["machine"],
+            each["status"],
+            each["by"],
+            clip(each["reason"], 300),
+        )
+        for each in review.get("overrides", ())
+    ]
+    trail = [audit_row(each) for each in review.get("audit", ())]
+    return [
+        (
+            _titled("Overrides", review.get("override_count", 0)),
+            ("Trial", "Dimension", "Machine", "Now", "By", "Reason"),
+            overrides[-_MOST_ROWS:],
+        ),
+        (_titled("Audit trail", len(trail)), AUDIT_HEADINGS, trail[-_MOST_ROWS:]),
+    ]
+
+
+AUDIT_HEADINGS = ("When", "Who", "What", "Detail")
+
+
+def audit_row(entry: Figures) -> tuple[str, ...]:
+    detail = {key: value for key, value in entry["detail"].items() if value not in (None, "", [])}
+    shown = (f"{key}: {_plain(value)}" for key, value in detail.items() if key not in ("from", "to", "signature"))
+    action = entry["action"].removeprefix("report.").replace("_", " ")
+    return moment(entry["at"]), entry["actor"] or f"({entry['proof']})", action, clip("; ".join(shown), 400)
+
+
+def _plain(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _titled(title: str, count: int) -> str:
+    return title if count <= _MOST_ROWS else f"{title}: the last {_MOST_ROWS}"

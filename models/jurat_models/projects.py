@@ -1,0 +1,52 @@
+"""Projects and their settings. One comes into being when it is first named."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, func, select, update
+
+from jurat_models import audit
+from jurat_models.actors import Actor
+from jurat_models.dialects import Now, insert_if_new
+from jurat_models.paging import as_dict
+from jurat_models.store import Store
+from jurat_models.tables import lanes, projects, runs
+
+Project = dict[str, Any]
+
+
+def spent(project: ColumnElement[str] | str, *more: ColumnElement[bool]) -> ScalarSelect[float]:
+    total = func.coalesce(func.sum(lanes.c.spent), 0.0)
+    return select(total).select_from(lanes).join(runs).where(runs.c.project == project, *more).scalar_subquery()
+
+
+_SHOWN = select(projects, spent(projects.c.name).label("spent_usd"))
+
+
+def ensure(db: Connection, name: str) -> None:
+    defaults = {"separate_duties": False, "binding_assignment": False, "created_at": Now()}
+    db.execute(insert_if_new(db, projects).values(name=name, **defaults))
+
+
+def lock(db: Connection, name: str) -> Row[*tuple[Any, ...]]:
+    """Whoever holds a run's row too takes that first."""
+    return db.execute(select(projects).filter_by(name=name).with_for_update(key_share=True)).one()
+
+
+def cap(db: Connection, name: str) -> float | None:
+    return db.scalar(select(projects.c.max_cost).filter_by(name=name))  # type: ignore[no-any-return]
+
+
+def listed(store: Store, actor: Actor, limit: int, after: str | None) -> list[Project]:
+    query = _SHOWN.where(actor.scope(projects.c.name), projects.c.name > (after or "")).order_by(projects.c.name)
+    with store.read() as db:
+        return list(map(as_dict, db.execute(query.limit(limit + 1))))
+
+
+def change(store: Store, actor: Actor, name: str, settings: Mapping[str, Any]) -> Project:
+    with store.write() as work:
+        ensure(work.db, name)
+        if settings:
+            work.db.execute(update(projects).filter_by(name=name).values(dict(settings)))
+            audit.note(work.db, actor, "project.changed", settings, name)
+        return as_dict(work.db.execute(_SHOWN.where(projects.c.name == name)).one())
