@@ -9,15 +9,17 @@ from jurat_cli.connection import mounted
 from jurat_workers.deployment import Deployment
 from tests.support.pipelines import write_pipeline
 from tests.support.processes import Site
-from tests.support.provider import Provider
+from tests.support.provider import Provider, Reply
 from tests.support.services import Postgres, Redis
+from tests.support.team import SECRET, Team
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _own_environment(monkeypatch):
+def _own_environment(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
     for name in list(os.environ):
         if (
             name.startswith(("JURAT_", "ASSEVRA_", "GITHUB_STEP"))
@@ -103,3 +105,31 @@ def anywhere(request):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr(endpoint, "_back_off", lambda fault, spent: 0.01)
+
+
+@contextmanager
+def _team(tmp_path, db_url, monkeypatch):
+    monkeypatch.setenv("JURAT_SECRET_KEY", SECRET)
+    with Deployment(tmp_path / "home", db_url, None).open("all", lasting=True) as store:
+        yield Team(store, tmp_path)
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch):
+    """An enforced server in this process, on SQLite."""
+    with _team(tmp_path, f"sqlite:///{tmp_path}/home/jurat.db", monkeypatch) as team:
+        yield team
+
+
+@pytest.fixture
+def team_on_each_db(tmp_path, db_url, monkeypatch):
+    with _team(tmp_path, db_url, monkeypatch) as team:
+        yield team
+
+
+@pytest.fixture
+def receiver():
+    """Takes webhooks, and answers as its `service` says."""
+    with Provider() as server:
+        server.service = Reply()
+        yield server

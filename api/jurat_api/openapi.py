@@ -26,8 +26,7 @@ Refs = Mapping[Any, dict[str, Any]]
 
 
 def document(routes: Mapping[str, Route]) -> dict[str, Any]:
-    # Pages are for people, and the operator's routes answer no socket.
-    shown = {name: each for name, each in routes.items() if each.gives != "text/html" and not each.needs.operator}
+    shown = {name: each for name, each in routes.items() if each.gives != "text/html"}
     named = (_shape(gives) for route in shown.values() for gives in _replies(route).values())
     models = dict.fromkeys([shapes.Problem, *named, *(route.model("body") for route in shown.values())])
     found, schemas = models_json_schema([(each, "validation") for each in models if each], ref_template=_REF)
@@ -67,6 +66,7 @@ def _operation(name: str, route: Route, refs: Refs) -> dict[str, Any]:
         responses[str(status)] = {"description": HTTPStatus(status).phrase, "content": content}
     needs = route.needs
     who = f"Needs the role {needs.role}{', and a login rather than a token' * needs.person}." if needs.role else ""
+    who = "Only the operator's own command may call it." if needs.operator else who
     operation = {
         "operationId": name.replace(".", "_"),
         "tags": [name.partition(".")[0]],
@@ -92,7 +92,7 @@ def _parameters(route: Route) -> Iterator[dict[str, Any]]:
             "name": name,
             "in": "path",
             "required": True,
-            "schema": {"type": "integer", "minimum": 1, "maximum": MAX_ID},
+            "schema": {"type": "integer", "minimum": 1, "maximum": MAX_ID, "examples": [1]},
         }
     described = query.model_json_schema() if (query := route.model("query")) else {}
     for name, schema in described.get("properties", {}).items():

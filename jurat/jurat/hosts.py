@@ -1,7 +1,6 @@
 """Telling this machine from others, and matching a URL against a pattern of hosts."""
 
 import re
-from fnmatch import fnmatchcase
 from ipaddress import ip_address
 
 _PATTERN = re.compile(
@@ -46,7 +45,12 @@ def matches(pattern: str, url: str) -> bool:
         [wanted["scheme"]] if wanted["scheme"] else ["https", "http"] if is_loopback(wanted["host"]) else ["https"]
     )
     port = wanted["port"] in ("*", str(parsed.port)) if wanted["port"] else parsed.is_default_port()
-    # In 10.0.* the star stands for the rest of an address, and not for a name that begins like one.
-    numeric = re.fullmatch(r"[\d.*]*\d[\d.*]*", wanted["host"])
-    named = fnmatchcase(host, wanted["host"].strip("[]")) and not (numeric and re.search(r"[^\d.]", host))
-    return parsed.scheme in schemes and port and named
+    return parsed.scheme in schemes and port and _is_named(wanted["host"].strip("[]"), host)
+
+
+def _is_named(pattern: str, host: str) -> bool:
+    """Only a leading star spans dots, or `gpu-*` and `10.0.*` would match names in a stranger's domain."""
+    first, *rest = map(re.escape, pattern.split("*"))
+    if re.fullmatch(r"[\d.*]*\d[\d.*]*", pattern):
+        return bool(re.fullmatch(r"[\d.]+".join([first, *rest]), host))
+    return bool(re.fullmatch("[^.]*".join([first or ".*", *rest]), host))

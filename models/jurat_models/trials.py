@@ -6,7 +6,7 @@ import msgspec
 from sqlalchemy import ColumnElement, select
 
 from jurat.errors import NotFound, suggest
-from jurat.jsonio import as_text
+from jurat.jsonio import dumps
 from jurat.results import Trial
 from jurat_models.paging import scan
 from jurat_models.store import Store
@@ -25,7 +25,7 @@ def read(
 
 
 def of_case(store: Store, run_id: int, case: str, target: str | None) -> Iterator[Trial]:
-    likely = trials.c.body.contains(f'"case":{as_text(case)},"trial":', autoescape=True)
+    likely = trials.c.body.contains(f'"case":{dumps(case).decode()},"trial":', autoescape=True)
     return (trial for trial in _decoded(stored(store, run_id, target, (0, -1), likely)) if trial.case == case)
 
 

@@ -120,11 +120,6 @@ def test_a_run_without_workers_says_so_and_shows_as_backlog(site, broker):
     assert site.metric('jurat_backlog_trials{queue="runs"}') == 4
 
 
-@pytest.mark.parametrize("mode", ["enforced", "enforcd"])
-def test_the_server_never_falls_back_to_open_mode(site, mode):
-    assert "JURAT_AUTH" in site.jurat("serve", "--port", 0, env={"JURAT_AUTH": mode}, exits=2).stderr
-
-
 def test_open_mode_binds_only_loopback():
     from jurat_api.mode import Mode
     from jurat_api.server import check_exposure

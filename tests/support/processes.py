@@ -22,6 +22,7 @@ class Site:
         self.workers = []
         self.server = self.url = None
         self._processes = []
+        self._headers = {}
 
     def __enter__(self):
         return self
@@ -39,9 +40,9 @@ class Site:
         )
         return self._processes[-1]
 
-    def jurat(self, *arguments, exits=0, **options):
-        process = self.spawn(*arguments, **options)
-        out, err = process.communicate()
+    def jurat(self, *arguments, exits=0, input="", **options):  # noqa: A002
+        process = self.spawn(*arguments, stdin=subprocess.PIPE, **options)
+        out, err = process.communicate(input)
         assert process.returncode == exits, f"exit {process.returncode}\n{out}\n{err}"
         assert "Traceback" not in err, err
         return subprocess.CompletedProcess(arguments, exits, out, err)
@@ -56,8 +57,12 @@ class Site:
         with (self.folder / "services.log").open("a") as log:
             return self.spawn(*arguments, stdout=log, stderr=log, **options)
 
-    def serve(self, workers=0, port=None):
+    def serve(self, workers=0, port=None, enforced=False):
         """Start `jurat serve` and workers. Later commands go through the server."""
+        if enforced:
+            self.env |= {"JURAT_AUTH": "enforced", "JURAT_SECRET_KEY": "a-secret-for-tests-only"}
+            self.jurat("users", "--add", "prometheus", "--role", "viewer")
+            self._headers = {"Authorization": f"Bearer {self.jurat('tokens', '--add', 'prometheus').stdout.strip()}"}
         port = port or free_port()
         self.url = self.env["JURAT_SERVER"] = f"http://127.0.0.1:{port}"
         self.server = self.service("serve", "--port", port)
@@ -69,7 +74,7 @@ class Site:
         return self.service("sandbox-worker", env={"JURAT_DB_URL": ""} | variables)
 
     def metric(self, series):
-        lines = httpx.get(f"{self.url}/metrics", trust_env=False, verify=False).text.splitlines()
+        lines = httpx.get(f"{self.url}/metrics", headers=self._headers, trust_env=False, verify=False).text.splitlines()
         return next(float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{series} "))
 
 

@@ -66,6 +66,20 @@ def chromium():
     return found
 
 
+def schemathesis():
+    """In an environment of its own, since it needs an older jsonschema-rs than Jurat does."""
+    wanted = "schemathesis==4.32.5"
+    prefix = Path(sys.prefix, "tools", wanted.replace("==", "-"))
+    prefix.parent.mkdir(exist_ok=True)
+    with FileLock(prefix.parent / "schemathesis.lock"):
+        if not (prefix / "installed").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
+            pip = [sys.executable, "-m", "pip", "--python", prefix / "bin/python"]
+            subprocess.run([*pip, "install", "--quiet", "--disable-pip-version-check", wanted], check=True)
+            (prefix / "installed").touch()
+    return prefix / "bin/schemathesis"
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -154,4 +168,5 @@ class Redis(_Service):
 
 
 if __name__ == "__main__":
+    schemathesis()
     print("Using {}, {} and {}".format(*install(), chromium() or "Playwright's Chromium"))

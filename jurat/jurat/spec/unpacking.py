@@ -1,5 +1,6 @@
 """A stored version as files again, all inside one folder."""
 
+import re
 from collections.abc import Collection
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
@@ -16,8 +17,12 @@ def places(files: Collection[str], datasets: Collection[str]) -> dict[str, str]:
     taken = {SPEC}
     for path in (*files, *datasets):
         written = PureWindowsPath(path)  # which knows both separators, and drives
-        inside = written.parts and not written.anchor and ".." not in written.parts and "\\" not in path
-        place = PurePosixPath(path) if inside else PurePosixPath("files", written.name.strip(".") or "file")
+        inside = written.parts and not written.anchor and ".." not in written.parts and not set(path) & set("\\:\0")
+        place = (
+            PurePosixPath(path)
+            if inside
+            else PurePosixPath("files", re.sub("[:\0]", "_", written.name).strip(".") or "file")
+        )
         if path in datasets and place.suffix.lower() != ".jsonl":
             place = place.with_name(f"{place.name}.jsonl")
         while str(place).casefold() in taken:
