@@ -1,4 +1,4 @@
-"""The enforced server on a stored version of many rows: starting it, reading it as it runs and after, and signing it."""
+"""An enforced server with a version of many rows: starting it, reading it as it runs and after, and signing it."""
 
 import argparse
 import json
