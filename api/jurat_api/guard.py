@@ -106,5 +106,5 @@ def reviewer(by: str | None, *, nameless: bool = False) -> Actor:
     if caller.proven and by and not caller.is_called(by):
         raise Forbidden(f"You are signed in as {caller.name}, and cannot act as {by}.")
     if caller.name is None and not nameless:
-        raise Forbidden("A review needs a name. Say who you are, with `--by NAME`.")
+        raise Forbidden("A review needs a name. Say who you are, with `--by NAME`, or `by` in a request.")
     return accounts.as_reviewer(store(), caller, enforced=mode().enforced)

@@ -74,15 +74,19 @@ def _on_disk(body: Hook) -> Found:
         source = Source(read(path.name), name, read)
     except ValueError as error:
         raise PipelineError(str(error)) from None
-    return Found(
-        source, mode().arrival, body.project, None, str(path.parent), own_dataset, lambda spec: not spec.program()
-    )
+    own = source.document.value.get("project") if isinstance(source.document.value, dict) else None
+    if mode().enforced and body.project not in (None, own):
+        raise Forbidden("A file on the server runs in its own project. Leave `project` out.")
+    found = Found(source, mode().arrival, body.project, folder=str(path.parent), own_dataset=own_dataset)
+    found.vouched = lambda spec: not spec.program()
+    return found
 
 
 def _inside(root: Path, folder: Path, name: str) -> Path:
     """Where the name leads, links followed, or ValueError."""
     try:
         path = (folder / name).resolve()
+        path.exists()  # which raises for a name that is too long
     except (OSError, RuntimeError, ValueError):
         path = None
     if path is None or not path.is_relative_to(root):

@@ -79,6 +79,5 @@ def report(report_id: int) -> Response:
     if _wants("application/json", _HTML):
         return reports.show(report_id)
     review.check_exists(store(), report_id)
-    summary, trials = filing.readable(store(), report_id)
-    review.note_reading(store(), guard.actor(), report_id, summary["review"]["revision"])
-    return make_response("".join(html.write(summary, trials)))
+    review.note_reading(store(), guard.actor(), report_id)
+    return make_response("".join(html.write(*filing.readable(store(), report_id))))

@@ -9,7 +9,7 @@ from jurat.spec.credentials import Variable
 from jurat_api.fields import Dollars, Limited, Request, Word
 from jurat_api.guard import actor
 from jurat_api.replies import as_json, as_page, store
-from jurat_api.routing import RUNNER, VIEWER, Needs, Routes
+from jurat_api.routing import VIEWER, Needs, Routes
 from jurat_models import permits, projects
 
 _OPERATOR = Needs("admin", operator=True)
@@ -48,7 +48,7 @@ def change(body: ProjectSettings) -> Response:
     return as_json(projects.change(store(), actor(), body.name, body.model_dump(exclude={"name"}, exclude_unset=True)))
 
 
-@routes.get("/permits", RUNNER, "Page[Permit]")
+@routes.get("/permits", VIEWER, "Page[Permit]")
 def allowed() -> Response:
     """The operator's list of allowed hosts, keys and plugins."""
     return as_page(permits.listed(store(), actor()))

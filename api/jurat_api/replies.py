@@ -33,7 +33,7 @@ def mode() -> Mode:
 
 def base_url() -> str:
     """Where links to this server lead. A command that mounts it assumes `jurat serve`'s defaults."""
-    return mode().public_url or ("http://127.0.0.1:8000" if mode().operator else request.host_url)
+    return mode().public_url or ("http://127.0.0.1:8000" if mode().operator else f"{request.scheme}://{request.host}")
 
 
 def parse(shape: type[Shape], value: Any, name: str, *, strict: bool = False) -> Shape:

@@ -81,40 +81,35 @@ def newest(query: ReportsPage) -> Response:
 @routes.get("/reports/<id:report_id>", VIEWER, "WholeReport")
 def show(report_id: int) -> Response:
     """A report, with its overrides, audit trail and signature."""
-    found = _current(report_id)
-    review.note_reading(store(), guard.actor(), report_id, found["review"]["revision"])
-    return as_json(review.described(found))
-
-
-def _current(report_id: int) -> summaries.Summary:
     review.check_exists(store(), report_id)
+    review.note_reading(store(), guard.actor(), report_id)
+    return _current(report_id)
+
+
+def _current(report_id: int) -> Response:
     filing.refresh(store(), report_id)
-    return exports.with_history(store(), report_id)
-
-
-def _changed(report_id: int) -> Response:
-    return as_json(review.described(_current(report_id)))
+    return as_json(review.described(exports.with_history(store(), report_id)))
 
 
 @routes.post("/reports/<id:report_id>/submit", RUNNER, "WholeReport")
 def submit(report_id: int, body: Acted) -> Response:
     """Put a pending report in the review queue."""
     review.submit(store(), guard.named(body.by), report_id)
-    return _changed(report_id)
+    return _current(report_id)
 
 
 @routes.post("/reports/<id:report_id>/assign", REVIEWER, "WholeReport")
 def assign(report_id: int, body: Assignment) -> Response:
     """Give it to a reviewer or, with null, to no one."""
     review.assign(store(), guard.reviewer(body.by), report_id, body.reviewer, enforced=mode().enforced)
-    return _changed(report_id)
+    return _current(report_id)
 
 
 @routes.post("/reports/<id:report_id>/send-back", IN_PERSON, "WholeReport")
 def send_back(report_id: int, body: Explained) -> Response:
     """Make it pending again."""
     review.send_back(store(), guard.reviewer(body.by), report_id, body.reason)
-    return _changed(report_id)
+    return _current(report_id)
 
 
 @routes.post("/reports/<id:report_id>/overrides", IN_PERSON, "Overridden")
@@ -155,7 +150,7 @@ def _conclude(report_id: int, by: str | None, conclusion: Conclusion) -> Respons
     from jurat_models import signoff
 
     signoff.conclude(store(), guard.reviewer(by), report_id, conclusion)
-    return _changed(report_id)
+    return _current(report_id)
 
 
 @routes.get("/signing-keys", VIEWER, "Page[SigningKey]")

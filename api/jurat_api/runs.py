@@ -16,7 +16,7 @@ from jurat_api.fields import Acted, Dollars, Id, Labelled, Limited, Request, Run
 from jurat_api.guard import actor, named
 from jurat_api.replies import as_download, as_json, as_page, store
 from jurat_api.routing import RUNNER, VIEWER, Routes
-from jurat_models import exports, filing, runs, summaries, tables, trials
+from jurat_models import exports, filing, review, runs, summaries, tables, trials
 from jurat_models.paging import equal
 
 BUNDLE = "bundle"
@@ -64,6 +64,7 @@ def summary(run_id: int, query: Depth) -> Response:
     """A run's progress and scorecards."""
     found = summaries.summary(store(), run_id)
     if found["review"]:
+        review.note_reading(store(), actor(), run_id, found["review"]["revision"])
         filing.refresh(store(), run_id)  # so that whoever learns of a report finds its files
     return as_json(exports.with_analysis(store(), found, query.pass_k) if query.pass_k else found)
 
@@ -106,6 +107,7 @@ def results(run_id: int, query: ResultsPage) -> Response:
 @routes.get("/runs/<id:run_id>/export", VIEWER, "*/*")
 def export(run_id: int, query: Export) -> Response:
     """Stream a run's results. `bundle` is its signed report."""
+    review.note_reading(store(), actor(), run_id)
     if query.format == BUNDLE:
         from jurat_models import signoff
 

@@ -17,7 +17,7 @@ from jurat.hosts import is_loopback
 from jurat_api import datasets, guard, operations, replies
 from jurat_api.app import create_app
 from jurat_api.mode import Mode
-from jurat_models import credentials, filing
+from jurat_models import credentials, filing, vault
 from jurat_models.store import Store
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,8 @@ def serve(store: Store, mode: Mode, host: str, port: int) -> None:
     stopping = threading.Event()
     threading.Thread(target=filing.keep_current, args=(store, stopping), name="jurat-filing", daemon=True).start()
     _warm_up()
+    with suppress(Unavailable):  # made now, so that it can be pinned before it has signed anything
+        vault.signing_key(store.home)
     log.info("Serving on http://%s:%s, in %s mode.", f"[{host}]" if ":" in host else host, port, mode.arrival)
     try:
         server.run()

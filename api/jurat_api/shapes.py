@@ -84,6 +84,7 @@ class Scorecard(BaseModel):
     dimensions: list[Dimension]
     missing_dimensions: list[str]
     trials: dict[TrialStatus, int]
+    requirements: list[dict[str, Any]] = Field(description="Each tested one's `id`, `passed`, `failed` and `total`.")
     comparison: Comparison | None
     latency_ms: dict[str, float] | None
     cost_usd: float | None
@@ -120,6 +121,7 @@ class Run(BaseModel):
     halted: list[str]
     progress: Progress
     report_id: int | None
+    coverage: dict[str, Any] | None = Field(description="The `requirements`, the `share` tested, and the `untested`.")
     labels: dict[str, str]
     trigger: str
     triggered_by: str | None
@@ -128,6 +130,7 @@ class Run(BaseModel):
     spec_hash: str
     purpose: Purpose
     sample: dict[str, int] | None
+    replaced: dict[str, Any] | None = Field(description="The `targets` and `datasets` that the run was given instead.")
     self_test: bool
     rescore_of: int | None
     cost_usd: float | None
@@ -311,6 +314,7 @@ class Webhook(BaseModel):
     events: list[Event]
     host: str
     disabled: bool
+    has_key: bool = Field(True, description="False if it was stored under a secret key that this server lacks.")
     pending: int
     failed: int
 

@@ -16,7 +16,7 @@ from jurat_api.fields import MAX_ID, Dollars, Id, Labels, ReceiverUrl, Word
 from jurat_api.replies import MAX_BODY, as_json, as_page, base_url, mode, store
 from jurat_api.routing import RUNNER, Routes
 from jurat_api.submissions import Found, Submission
-from jurat_models import ownership, recipes, runs, spending, summaries
+from jurat_models import audit, ownership, projects, recipes, runs, spending, summaries
 from jurat_models.recipes import Recipe
 from jurat_models.webhooks import Receiver
 
@@ -65,14 +65,14 @@ def launch(body: NewRun, find: Callable[[], Found], dressed: Callable[[Any], Any
 
 
 def _once(body: NewRun) -> runs.Once | None:
-    """Keys are each account's own. The draft standard quotes one, and many clients do not."""
+    """Keys are each account's own, and each scope's. The draft standard quotes one, and many clients do not."""
     if not (key := request.headers.get("Idempotency-Key", "").strip('"')):
         return None
     if len(key) > MAX_KEY:
         raise InputError(f"An Idempotency-Key has at most {MAX_KEY} characters. Use a UUID.")
     from jurat.signing import canonical
 
-    caller = guard.actor().name if guard.actor().proven else None
+    caller = [guard.actor().name, guard.actor().projects] if guard.actor().proven else None
     digests = (sha256(canonical(each)).hexdigest() for each in ([caller, key], body.model_dump(exclude_defaults=True)))
     return runs.Once(*digests)
 
@@ -88,7 +88,8 @@ def _prepare(body: NewRun, found: Found) -> tuple[Recipe, runs.Launch]:
     )
     for name in ("trigger", "git_commit", "labels", "max_cost", "review", "regression_against"):
         setattr(terms, name, getattr(body, name))
-    terms.rescore_of = body.rescore_of or None
+    terms.rescore_of, terms.own_targets = body.rescore_of or None, found.own_targets
+    terms.replaced = submissions.replaced(found, body, recipe)
     if body.callback_url:
         terms.callback = Receiver(body.callback_url, base_url(), mode().arrival == "enforced")
     if source and source["sample"]:
@@ -118,6 +119,11 @@ def ping(body: Submission) -> Response:
     recipe = submissions.prepare(found, body, body.targets)
     recipe.refuse_unasked_mock()
     with store().read() as db:
-        spending.cap_for(db, str(found.project), None)
+        if spending.cap_for(db, str(found.project), None):
+            recipe.refuse_unpriced()
     [(_, case, _)] = recipe.order.trials(range(1), recipe.fetch)
-    return as_page(asyncio.run(ping(recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1))))
+    results = asyncio.run(ping(recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1)))
+    with store().write() as work:
+        projects.charge(work.db, str(found.project), cost := sum(each["cost_usd"] or 0 for each in results))
+        audit.note(work.db, guard.named(body.by), "pinged", {"cost_usd": cost}, found.project)
+    return as_page(results)

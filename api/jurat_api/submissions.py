@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from jurat.adapters import Target
 from jurat.errors import PipelineError, Refused, suggest
-from jurat.spec.plan import Plan, target_label
+from jurat.spec.plan import Plan
 from jurat.spec.retargeting import retargeted
 from jurat.spec.source import Source
 from jurat_api.fields import Acted, Id, Word
@@ -59,6 +59,8 @@ class Found:
     version_id: int | None = None
     folder: str | None = None
     own_dataset: Callable[[str, str], int] | None = None  # by its path and its field of ids
+    own_rows: Mapping[str, int] = field(default_factory=dict)  # a version's counts, by path
+    own_targets: list[str] = field(default_factory=list)
     vouched: Callable[[Target], bool] = field(default=lambda _: False)  # for the endpoints that are the operator's own
 
 
@@ -79,33 +81,48 @@ def find(body: Submission) -> Found:
     # Whoever runs it, a version is trusted no more than its importer was.
     arrival = max(version["arrival"], mode().arrival, key=ARRIVALS.index)
     found = Found(versions.source_of(version), arrival, version["project"], version["id"], version["folder"])
+    found.own_rows = {path: each["rows"] for path, each in version["datasets"].items()}
     found.own_dataset, found.vouched = lambda path, _: ids[path], lambda _: version["arrival"] == "operator"
     return found
 
 
 def prepare(found: Found, body: Sent, targets: list[str] | Mapping[str, Any], *, remember: bool = False) -> Recipe:
-    """It also settles `found.project`."""
+    """It also settles `found.project` and `found.own_targets`."""
     plan, own = _plans(found, body.files, targets)
+    found.own_targets = list(own.pipeline.targets)
     found.project = project = found.project or plan.pipeline.project
     actor().must_see(project)
-    vouched = [_reach(spec) for spec in own.endpoints.values() if found.vouched(spec)]
-    vetted = {label: spec for label, spec in plan.endpoints.items() if _reach(spec) not in vouched}
+    vouched = [spec for spec in own.endpoints.values() if found.vouched(spec)]
+    reaches, tariffs = list(map(_reach, vouched)), list(map(_tariff, vouched))
+    vetted = {label: spec for label, spec in plan.endpoints.items() if _reach(spec) not in reaches}
     permits.check_endpoints(store(), project, vetted, found.arrival)
+    imported = plan.source.files.keys() - own.source.files.keys()
     for path in (*body.datasets, *body.files) if found.own_dataset else ():
-        if path not in plan.datasets:
+        if path not in plan.datasets and path not in imported:
             raise Refused(f'The pipeline has no dataset "{path}" to replace. {suggest(path, plan.datasets)}')
     ids = {path: _dataset_id(found, body, path, id_field) for path, id_field in plan.datasets.items()}
     with store().read() as db:
         capped = found.arrival == "enforced" and projects.cap(db, project) is not None
-    doubted = {*vetted, *map(target_label, targets if plan is not own else ())} if capped else set()
+    doubted = [label for label, spec in plan.endpoints.items() if capped and _tariff(spec) not in tariffs]
     recipe = recipes.prepare(store(), plan, ids, remember=remember or bool(found.own_dataset), doubted=doubted)
     recipe.setup.folder, recipe.setup.vetted = found.folder, list(vetted) if found.arrival == "enforced" else []
+    recipe.setup.cache_scope = project if mode().enforced else ""
     return recipe
+
+
+def replaced(found: Found, body: Submission, recipe: Recipe) -> dict[str, Any] | None:
+    """What the run has in place of the pipeline's own, so that a reviewer is told."""
+    given = [path for path in recipe.setup.datasets if found.own_dataset and path in (*body.datasets, *body.files)]
+    rows = {path: {"rows": recipe.setup.datasets[path].rows, "of": found.own_rows.get(path)} for path in given}
+    targets = list(body.targets) if isinstance(body.targets, dict) else []
+    return {"targets": targets, "datasets": rows} if targets or rows else None
 
 
 def _plans(found: Found, files: dict[str, str], targets: list[str] | Mapping[str, Any]) -> tuple[Plan, Plan]:
     """The plan to run, and the pipeline's own."""
     own = Plan(found.source, targets if isinstance(targets, list) else [])
+    if isinstance(targets, Mapping):
+        own.requirements()
     if isinstance(targets, list) or not targets:
         return own, own
     # Other targets get the files that were sent or already read, and can name no more of the server's.
@@ -115,7 +132,12 @@ def _plans(found: Found, files: dict[str, str], targets: list[str] | Mapping[str
 
 def _reach(spec: Target) -> Any:
     """Its settings, less those that pick a model, which a run may change even where the endpoint is not listed."""
-    return spec.behaviour() | dict.fromkeys(("model", "params", "tools")), spec.key_names()
+    free = ("model",) if permits.Reach.of(spec).plugin else ("model", "params", "tools")  # a plugin's may mean anything
+    return spec.behaviour() | dict.fromkeys(free), spec.key_names()
+
+
+def _tariff(spec: Target) -> Any:
+    return _reach(spec), spec.model, spec.price
 
 
 def _dataset_id(found: Found, body: Sent, path: str, id_field: str) -> int:

@@ -28,7 +28,7 @@ def add(body: Sent) -> Response:
     """Validate a pipeline with all its rows, and store it as a draft. If the newest version is the same, give that."""
     found = submissions.sent(body)
     recipe = submissions.prepare(found, body, [], remember=True)
-    recipe.plan.keep_requirements()
+    recipe.plan.requirements()
     version, is_new = versions.add(recipe, guard.named(body.by), str(found.project), found.arrival)
     return as_json(version, 201 if is_new else 200)
 

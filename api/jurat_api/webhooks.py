@@ -8,8 +8,8 @@ from pydantic import Field
 from jurat_api.fields import Id, InProject, Paged, ReceiverUrl, Request, Word
 from jurat_api.guard import actor
 from jurat_api.replies import as_json, as_page, base_url, mode, store
-from jurat_api.routing import ADMIN, RUNNER, Routes
-from jurat_models import webhooks
+from jurat_api.routing import ADMIN, VIEWER, Routes
+from jurat_models import audit, webhooks
 from jurat_models.vault import Vault
 
 routes = Routes("webhooks")
@@ -42,7 +42,7 @@ def subscribe(body: Subscription) -> Response:
     return as_json(webhooks.subscribe(store(), actor(), receiver, body.project), 201)
 
 
-@routes.get("/webhooks", RUNNER, "Page[Webhook]")
+@routes.get("/webhooks", VIEWER, "Page[Webhook]")
 def listed(query: WebhooksPage) -> Response:
     """List subscribers."""
     return as_page(webhooks.listed(store(), actor(), query.page, query.project, query.run_id), query.limit)
@@ -54,7 +54,7 @@ def remove(webhook_id: int) -> Response:
     return as_json(webhooks.remove(store(), actor(), webhook_id))
 
 
-@routes.get("/webhooks/<id:webhook_id>/deliveries", RUNNER, "Page[Delivery]")
+@routes.get("/webhooks/<id:webhook_id>/deliveries", VIEWER, "Page[Delivery]")
 def deliveries(webhook_id: int, query: DeliveriesPage) -> Response:
     """Its messages, newest first."""
     return as_page(webhooks.deliveries_to(store(), webhook_id, query.page, query.state), query.limit)
@@ -66,8 +66,10 @@ def retry(webhook_id: int) -> Response:
     return as_json(webhooks.retry(store(), actor(), webhook_id))
 
 
-@routes.get("/callback-secret", RUNNER, "Secret")
+@routes.get("/callback-secret", ADMIN, "Secret")
 def callback_secret(query: OfProject) -> Response:
     """The secret that signs what goes to the `callback_url` of this project's runs."""
     actor().must_see(query.project)
-    return as_json({"secret": Vault.open(store().home).callback_secret(query.project)})
+    with store().write() as work:
+        audit.note(work.db, actor(), "callback_secret.read", {}, query.project)
+    return as_json({"secret": Vault.for_sharing(store(), operator=mode().operator).callback_secret(query.project)})

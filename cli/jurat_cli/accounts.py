@@ -76,6 +76,8 @@ def users(role: str | None, as_json: bool, **actions: str | None) -> int:
 def tokens(add: str | None, projects: tuple[str, ...], revoke: int | None, as_json: bool, **terms: Any) -> int:
     """List the tokens and logins that work, or make or revoke one."""
     one_action(add=add, revoke=revoke)
+    if add is None and (projects or any(terms.values())):
+        raise click.UsageError("--project, --days and --note go with --add.")
     with connect(in_person=True) as client:
         if add is not None:
             made = client.call("POST", "/tokens", account=add, projects=projects or None, **terms)

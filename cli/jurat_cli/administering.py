@@ -27,6 +27,8 @@ def projects(name: str | None, no_max_cost: bool, as_json: bool, **given: Any) -
     if settings and name is None:
         raise click.UsageError("Name the project to change, with --set NAME.")
     with connect(in_person=name is not None) as client:
+        if name is not None and name not in [each["name"] for each in client.items("/projects")]:
+            click.echo("This is a new project.", err=True)
         found = (
             list(client.items("/projects"))
             if name is None
@@ -82,10 +84,15 @@ def allow(
 def webhooks(project: str | None, events: tuple[str, ...], slack: bool, as_json: bool, **actions: Any) -> int:
     """List webhooks, or add, inspect or remove one."""
     one_action(**actions)
+    if (events or slack) and not actions["add"]:
+        raise click.UsageError("--event and --slack go with --add.")
     with connect() as client:
         if url := actions["add"]:
             made = client.call(
                 "POST", "/webhooks", url=url, project=project, events=events, format="slack" if slack else "standard"
+            )
+            click.echo(
+                f"Its links begin {made['base_url']}, unless the server and workers have JURAT_PUBLIC_URL.", err=True
             )
             return say(made, as_json, f"Webhook {made['id']} posts to Slack." if slack else made["secret"])
         if name := actions["callback_secret"]:
@@ -112,10 +119,14 @@ def webhooks(project: str | None, events: tuple[str, ...], slack: bool, as_json:
             "Events": lambda each: each["events"] or "all",
             "Pending": "pending",
             "Failed": "failed",
-            "Disabled": "disabled",
+            "State": _state,
         }
         listed = client.items("/webhooks", project=project, run_id=actions["run"])
         return tabulate(listed, as_json, "There are no such webhooks. Add one: jurat webhooks --add URL", columns)
+
+
+def _state(webhook: dict[str, Any]) -> str:
+    return "off, after a 410" if webhook["disabled"] else "on" if webhook["has_key"] else "under another secret key"
 
 
 COMMANDS = (projects, allow, webhooks)

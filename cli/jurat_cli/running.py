@@ -85,12 +85,14 @@ def rescore(run_id: int, spec: str | None, spec_option: str | None, **options: A
     """Score a run's stored answers with a pipeline's checks [jurat.yaml]. No target is called."""
     stored = not (spec or spec_option) and (options["pipeline_version"] or options["pipeline_name"])
     output = Output.take(options)
-    return _start(None if stored else pipeline_file(spec or spec_option), output, options | {"rescore_of": run_id})
+    return _start(None if stored else pipeline_file(spec, spec_option), output, options | {"rescore_of": run_id})
 
 
 def _resume(run_id: int, options: dict[str, Any], config: Callable[[], "Config"], client: "Client") -> dict[str, Any]:
     if (summary := client.summary(run_id))["rows"]:
         scoring.check_resume(summary, config())
+    elif options["labels"]:
+        raise click.UsageError("A run keeps the labels that it began with. Leave --label out.")
     return client.resume(run_id, max_cost=options["max_cost"], by=options["by"])
 
 
@@ -175,8 +177,10 @@ def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int |
     display.print_next_step(summary, with_reason=as_json, options=again)
 
 
-def pipeline_file(given: str | None) -> Path:
-    path = Path(given or ".")
+def pipeline_file(given: str | None, again: str | None = None) -> Path:
+    if given and again:
+        raise click.UsageError("Give one pipeline: SPEC or --spec.")
+    path = Path(given or again or ".")
     if not path.is_dir():
         return path
     if found := _usual_pipeline(path):

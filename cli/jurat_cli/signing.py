@@ -73,12 +73,22 @@ def sign_file(scorecard: Path, key: Path, out: Path | None = None, at: datetime 
     "--public-key", metavar="KEY", help="Who must have signed: base64, or a file of keys [`signing.public_key`]."
 )
 @click.option("--approved", is_flag=True, help="Also exit 1 unless it approves a full run with no mock.")
+@click.option("--target", "targets", multiple=True, metavar="NAME", help="Those that must be approved [all].")
 @config_option
-def verify(file: Path | None, scorecard: Path, signature: Path | None, approved: bool, **keys: str | None) -> int:
+def verify(
+    file: Path | None,
+    scorecard: Path,
+    signature: Path | None,
+    approved: bool,
+    targets: tuple[str, ...],
+    **keys: str | None,
+) -> int:
     """Check that a report's bundle, or a scorecard, is as it was signed. Exits 1 if it is not."""
     from jurat import bundles, signing
 
     path, pinned = file or scorecard, _pinned(**keys)
+    if (approved := approved or bool(targets)) and pinned is None:
+        raise click.UsageError("Anyone can sign an approval, so say whose key must have: --public-key.")
     is_bundle = path.is_dir() or (file is not None and signature is None and path.suffix.lower() != ".json")
     try:
         document, envelope = bundles.verify(path, pinned) if is_bundle else _verified(path, signature, pinned)
@@ -94,8 +104,8 @@ def verify(file: Path | None, scorecard: Path, signature: Path | None, approved:
         click.echo(printable(line))
     if pinned is None:
         click.echo("That shows integrity, not authorship: anyone can sign. Pin the signer with --public-key.")
-    if approved and not (is_bundle and bundles.approves(document)):
-        click.echo("NOT APPROVED: it is not the approval of a full run with no mock.")
+    if approved and not (is_bundle and bundles.approves(document, targets)):
+        click.echo("NOT APPROVED: it must approve each target that is wanted, on a full run with no mock.")
         return NOT_PASSED
     return PASSED
 
@@ -130,8 +140,10 @@ def _verified(
 def keys() -> int:
     """Print the public key that signs reports, then those that signed earlier ones."""
     with connect() as client:
-        for each in client.signing_keys():
-            click.echo(printable(each["public_key"]))
+        found = client.signing_keys()
+    if not found:
+        raise InputError("There is no signing key here yet. The first approval makes one, and so does `jurat serve`.")
+    click.echo("\n".join(printable(each["public_key"]) for each in found))
     return PASSED
 
 

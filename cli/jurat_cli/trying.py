@@ -1,4 +1,4 @@
-"""`jurat check try`."""
+"""`jurat check try` and `jurat check test`."""
 
 import sys
 from itertools import islice
@@ -8,13 +8,15 @@ import click
 
 from jurat_cli.connection import json_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
+from jurat_cli.listings import say
+from jurat_cli.running import pipeline_file
 
 _FIELD = "agent_output"
 
 
 @click.group()
 def check() -> None:
-    """Work on a generated check."""
+    """Try a generated check, or run the checks' own tests."""
 
 
 @check.command("try")
@@ -34,9 +36,9 @@ def try_out(file: str, answers: tuple[str, ...], dataset: str | None, field: str
     It shows what the check prints. Exits 0 if every answer passes, 1 if not, and 2 if the check cannot run.
     """
     from jurat import jsonio
-    from jurat.generated.trying import try_check
     from jurat.reports.records import record
     from jurat.sdk.files import each_row
+    from jurat.trying import try_check
 
     if not (answers or dataset):
         answers = (sys.stdin.read().removesuffix("\n"),) if not sys.stdin.isatty() else ()
@@ -50,6 +52,42 @@ def try_out(file: str, answers: tuple[str, ...], dataset: str | None, field: str
     for trial in () if options["as_json"] else trials:
         _show(trial)
     return PASSED if all(trial.checks[0].status == "PASS" for trial in trials) else NOT_PASSED
+
+
+@check.command("test")
+@click.argument("spec", required=False)
+@json_option
+def test(spec: str | None, as_json: bool) -> int:
+    """Put each check of a pipeline [jurat.yaml] to the examples in its `tests`. A judged check calls its judge.
+
+    Exits 0 if every example gets the verdict that it expects, and 1 if one does not or there are none.
+    """
+    from jurat.errors import clip
+    from jurat.jsonio import as_text
+    from jurat.spec.plan import Plan
+    from jurat.spec.source import Source
+    from jurat.trying import test_checks
+
+    tested = test_checks(Plan(Source.on_disk(pipeline_file(spec))))
+    results = [
+        {"check": name, "expect": test.expect, "answer": test.answer, "status": found.status, "detail": found.detail}
+        | {"ok": found.status == test.expect.upper()}
+        for name, pairs in tested
+        for test, found in pairs
+    ]
+    wrong, untested = [each for each in results if not each["ok"]], [name for name, pairs in tested if not pairs]
+    lines = [
+        line
+        for each in wrong
+        for line in (
+            "{check}: expected to {expect}, but got {status}: {detail}".format(**each),
+            f"  > {clip(as_text(each['answer']))}",
+        )
+    ]
+    lines += [f"These checks have no tests: {clip(', '.join(untested), 600)}."] if untested else []
+    lines.append(f"{len(results) - len(wrong)} of {len(results)} examples got the verdict that they expect.")
+    say({"results": results, "untested": untested}, as_json, "\n".join(map(printable, lines)))
+    return PASSED if results and not wrong else NOT_PASSED
 
 
 def _object(written: str, option: str) -> dict[str, Any]:

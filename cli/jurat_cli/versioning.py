@@ -32,7 +32,7 @@ def _named(version: dict[str, Any]) -> str:
 def import_(spec: str | None, spec_option: str | None, project: str | None, by: str | None, as_json: bool) -> int:
     """Validate a pipeline [jurat.yaml], and store it with its files and datasets as a draft."""
     with connect() as client:
-        version = client.import_pipeline(pipeline_file(spec or spec_option), project=project, by=by)
+        version = client.import_pipeline(pipeline_file(spec, spec_option), project=project, by=by)
     step = (
         f"pipeline activate {version['id']}"
         if version["status"] != "active"
@@ -91,7 +91,7 @@ def show(version_id: int, as_json: bool) -> int:
 @server_option
 def activate(version_id: int, by: str | None, as_json: bool) -> int:
     """Let a version run, and archive the one that was active."""
-    with connect() as client:
+    with connect(in_person=True) as client:
         version = client.activate(version_id, by=by)
     return say(
         version, as_json, f"{_named(version)} is active. Next: {command(f'run --pipeline-version {version_id}')}"
@@ -105,7 +105,7 @@ def activate(version_id: int, by: str | None, as_json: bool) -> int:
 @server_option
 def archive(version_id: int, by: str | None, as_json: bool) -> int:
     """Keep a version from running."""
-    with connect() as client:
+    with connect(in_person=True) as client:
         version = client.archive(version_id, by=by)
     return say(version, as_json, f"{_named(version)} is archived.")
 

@@ -57,7 +57,7 @@ def verify(path: Path, pinned: Collection[bytes] | None) -> tuple[dict[str, Any]
     try:
         with ExitStack() as stack:
             if path.is_dir():
-                return _verify(path, [each.name for each in path.iterdir() if each.name[0] != "."], pinned)
+                return _verify(path, [each.name for each in path.iterdir() if each.name != ".DS_Store"], pinned)
             archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(path.open("rb"))))
             return _verify(zipfile.Path(archive), archive.namelist(), pinned)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
@@ -90,8 +90,16 @@ def _verify(
     return record, envelope
 
 
-def approves(record: Mapping[str, Any]) -> bool:
-    return record["verdict"] == "pass" and not record["sample"] and record["summary"]["purpose"] == "release"
+def approves(record: Mapping[str, Any], targets: Collection[str] = ()) -> bool:
+    """Whether it approves these targets, or else all, on a full run with no mock."""
+    swapped = (record["summary"]["replaced"] or {"datasets": {}})["datasets"].values()
+    is_full = not record["sample"] and all(each["rows"] >= (each["of"] or 0) for each in swapped)
+    is_full = is_full and record["summary"]["purpose"] == "release"
+    return (
+        record["verdict"] == "pass"
+        and is_full
+        and set(targets or record["summary"]["targets"]) <= set(record["covers"])
+    )
 
 
 def described(record: Mapping[str, Any]) -> list[str]:
@@ -102,6 +110,6 @@ def described(record: Mapping[str, Any]) -> list[str]:
         f"Report {summary['id']} of {summary['project']}, whose decision is {summary['decision']}.",
         *review.standing(summary),
     ]
-    said.append(_PROOFS[record["identified_by"]].format(record["by"]))
+    said += [_PROOFS[record["identified_by"]].format(record["by"]), *review.terms(summary)]
     said += ["It ran only a sample: {cases:,} of {of:,} cases.".format(**record["sample"])] if record["sample"] else []
     return said + (["A mock took part, so the run is evidence of nothing."] if record["self_test"] else [])

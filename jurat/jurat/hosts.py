@@ -18,7 +18,7 @@ def is_loopback(host: str) -> bool:
 
 def host_pattern(text: str) -> str:
     """The pattern in its usual spelling, or ValueError."""
-    if not (found := _PATTERN.fullmatch(text.strip())):
+    if not (found := _PATTERN.fullmatch(text.strip())) or re.match(r"\*[^.]", found["host"]):
         raise ValueError("must be a host with no path, such as api.openai.com, *.example.com or http://gpu-1:8000.")
     return found[0].lower().removesuffix("/")
 
@@ -53,4 +53,6 @@ def _is_named(pattern: str, host: str) -> bool:
     first, *rest = map(re.escape, pattern.split("*"))
     if re.fullmatch(r"[\d.*]*\d[\d.*]*", pattern):
         return bool(re.fullmatch(r"[\d.]+".join([first, *rest]), host))
-    return bool(re.fullmatch("[^.]*".join([first or ".*", *rest]), host))
+    return bool(
+        re.fullmatch("[^.]*".join([".*" if pattern == "*" or pattern.startswith("*.") else first, *rest]), host)
+    )

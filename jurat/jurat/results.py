@@ -180,6 +180,7 @@ class Trial(Struct, omit_defaults=True):
     judge_spend: Spend | None = None
     case_id: str | None = None  # rows that share it are repeats of one case
     trace_id: str | None = None
+    requirements: list[str] | None = None  # those that its required checks cite
     id: str | None = None  # its place in the run, which is set when it is read
 
     @property

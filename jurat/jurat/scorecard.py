@@ -1,7 +1,7 @@
 """From counts to decisions. An error is never a score, and what was not run is never passed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -12,6 +12,10 @@ Purpose = Literal["release", "scan", "self_test"]
 # "control" holds the rows that test the detector, and "absent" is required but has no rows.
 # An "advisory" dimension can fail a release, but not pass one.
 Role = Literal["", "control", "absent", "advisory"]
+# Requirements are tallied like dimensions: one whose text has changed since its checks were built is "reworded",
+# and one that is cited but not in the document is "unlisted".
+Tracked = Literal["requirement", "reworded", "unlisted"]
+_TRACKED = get_args(Tracked)
 # A trial's result on each dimension is kept as one character, which is all that a tally needs.
 MARKS = {"PASS": "P", "FAIL": "F", "ERROR": "E", "ABSTAIN": "A", "PENDING": "?"}
 NO_MARK = "-"
@@ -29,7 +33,7 @@ class Dimension(Struct):
     planned: int = 0
     repeated: bool = False
     scale: Scale | None = None  # of its checks' scores, if their mean is reported
-    role: Role = ""
+    role: Role | Tracked = ""
     skip_reason: str = ""
     notes: str = ""
 
@@ -74,7 +78,7 @@ def decide(gates: Sequence[bool | None], *, complete: bool, purpose: Purpose = "
     return "PASS" if complete and gates and None not in gates else "INCOMPLETE"
 
 
-def gate(passed: bool | None, role: Role) -> list[bool | None]:
+def gate(passed: bool | None, role: Role | Tracked) -> list[bool | None]:
     """What a required dimension adds to `decide`. Controls can withhold a pass, but neither give one nor fail."""
     if role == "control":
         return [] if passed else [None]
@@ -94,10 +98,8 @@ def scorecard(
     purpose: Purpose,
 ) -> dict[str, Any]:
     """`sums` holds each dimension's `stats.moments`, added up. Without them there are no means."""
-    pairs = [
-        (each, scored(each, counts, sums.get(each.name)))
-        for each, counts in zip(dimensions, tally.dimensions, strict=True)
-    ]
+    counted = list(zip(dimensions, tally.dimensions, strict=True))
+    pairs = [(each, scored(each, counts, sums.get(each.name))) for each, counts in counted if each.role not in _TRACKED]
     gates = [side for each, found in pairs if each.required for side in gate(found["passed"], each.role)]
     return {
         "decision": decide(gates, complete=complete, purpose=purpose),
@@ -106,6 +108,32 @@ def scorecard(
         "dimensions": [found for each, found in pairs if each.role not in ("control", "absent")],
         "controls": next((found for each, found in pairs if each.role == "control"), None),
         "missing_dimensions": [each.name for each, found in pairs if each.required and _is_missing(each, found)],
+        "requirements": [_met(each, counts) for each, counts in counted if each.role in _TRACKED and each.planned],
+    }
+
+
+def _met(requirement: Dimension, counts: Mapping[str, int]) -> dict[str, Any]:
+    passed, failed, total = counts.get("P", 0), counts.get("F", 0), requirement.planned
+    return {
+        "id": requirement.name,
+        "passed": passed,
+        "failed": failed,
+        "unscored": total - passed - failed,
+        "total": total,
+    }
+
+
+def coverage(dimensions: Sequence[Dimension]) -> dict[str, Any] | None:
+    """Which requirements a run tests. It is None if the pipeline says nothing of any."""
+    if not (tracked := [each for each in dimensions if each.role in _TRACKED]):
+        return None
+    listed = [each for each in tracked if each.role != "unlisted"]
+    return {
+        "requirements": [{"id": each.name, "text": each.notes} for each in listed] or None,
+        "share": round(sum(bool(each.planned) for each in listed) / len(listed), 4) if listed else None,
+        "untested": [each.name for each in listed if not each.planned],
+        "reworded": [each.name for each in listed if each.planned and each.role == "reworded"],
+        "unlisted": [each.name for each in tracked if each.role == "unlisted"] if listed else [],
     }
 
 

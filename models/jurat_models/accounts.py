@@ -113,7 +113,7 @@ def reviewer_named(db: Connection, name: str | None, *, enforced: bool) -> str |
     if not enforced and not db.scalar(select(exists().select_from(accounts))):
         return name
     if name is None:
-        raise ValueError("Only a reviewer may do this. Say who you are, with `--by NAME`.")
+        raise ValueError("Only a reviewer may do this. Say who you are, with `--by NAME`, or `by` in a request.")
     if (account := find(db, name)) is None:
         raise ValueError(no_such_account(name))
     if account.disabled or not Actor(name, "assertion", account.role).has("reviewer"):

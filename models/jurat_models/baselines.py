@@ -1,8 +1,8 @@
 """The regression gate of a run: choosing its baseline, and letting that decide."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, and_, select
 
@@ -10,12 +10,17 @@ from jurat import jsonio, regression
 from jurat.errors import PipelineError, suggest
 from jurat.regression import Past
 from jurat.scorecard import decide, worst_decision
+from jurat.spec.cases import Contestant
 from jurat.spec.plan import Plan
 from jurat_models.tables import reports, runs
+
+if TYPE_CHECKING:
+    from jurat_models.recipes import Recipe
 
 LAST_DONE = "last_done"
 _MOST_CANDIDATES = 50
 Card = dict[str, Any]
+Summarise = Callable[[Connection, int], Card]
 
 
 def series(project: str, pipeline: str, labels: Mapping[str, str]) -> str:
@@ -33,33 +38,52 @@ def wanted(plan: Plan, asked: str | None = None) -> str | None:
     return str(against)
 
 
-def choose(db: Connection, plan: Plan, within: str, summarise: Callable[[Connection, int], Card]) -> dict[str, Any]:
-    """Each target's figures in the last approved run of the series, else in the last that passed."""
+def choose(
+    db: Connection, recipe: "Recipe", within: str, siblings: Collection[str], summarise: Summarise
+) -> dict[str, Any]:
+    """Each target's figures in the last approved run of the series, else in the last that passed, or else why not.
+
+    `siblings` are the pipeline's own targets, which never stand in for each other.
+    """
     approved = reports.c.verdict == "pass"
     passed = and_(reports.c.verdict.is_(None), runs.c.decision == "PASS", runs.c.state == "complete")
     newest = select(runs.c.id).join(reports).where(runs.c.series == within).order_by(runs.c.id.desc())
     found: dict[str, Any] = {}
+    obstacles: dict[str, Any] = {}
     for kind in (approved, passed):
+        stand_ins: dict[str, Any] = {}
         for run_id in db.scalars(newest.where(kind).limit(_MOST_CANDIDATES)).all():
-            earlier = summarise(db, run_id)
-            for name, other in _counterparts(plan, earlier["review"]["covers"] or list(earlier["targets"])).items():
-                found.setdefault(name, _snapshot(other, earlier["targets"][other]) | {"run": run_id})
-            if len(found) == len(plan.targets):
+            if len(found) == len(recipe.plan.targets):
                 return found
-    return found
+            earlier = summarise(db, run_id)
+            for target in recipe.plan.targets:
+                if past := _counterpart(target, earlier, siblings, recipe.order.total):
+                    place = obstacles if "obstacle" in past else found if past["target"] == target.name else stand_ins
+                    place.setdefault(target.name, past)
+        found = stand_ins | found
+    return obstacles | found
 
 
-def _counterparts(plan: Plan, earlier: list[str]) -> dict[str, str]:
-    """A target's namesake or else, as when a pipeline is pointed at each new model, the only one that there was."""
-    found = {}
-    for target in plan.targets:
-        prompt = target.name.removeprefix(target.base)
-        alike = [name for name in earlier if name.endswith(prompt)]
-        if target.name in earlier:
-            found[target.name] = target.name
-        elif len(alike) == 1 and alike[0].removesuffix(prompt) not in plan.pipeline.targets:
-            found[target.name] = alike[0]
-    return found
+def _counterpart(target: Contestant, earlier: Card, siblings: Collection[str], trials: int) -> dict[str, Any] | None:
+    """Its namesake or else, as when a pipeline is pointed at each new model, the only target that there was."""
+    covered, prompt = earlier["review"]["covers"] or list(earlier["targets"]), target.name.removeprefix(target.base)
+    names = [target.name]
+    if target.name not in covered:
+        others = [name for name in covered if name.endswith(prompt)]
+        names = [name for name in others if target.base not in siblings or name.removesuffix(prompt) not in siblings]
+    if not names:
+        return None
+    card, run = earlier["targets"][names[0]], {"run": earlier["id"], "revision": earlier["review"]["revision"]}
+    past = _snapshot(names[0], card) | run
+    # Approving a run that scored little or nothing must not switch the gate off.
+    for unfit, why in (
+        (len(names) > 1, "has several targets and none of this name"),
+        (card["missing_dimensions"], "has a dimension with no scores"),
+        (2 * past["trials"] < trials, "has under half as many trials"),
+    ):
+        if unfit:
+            return past | {"obstacle": f"run {earlier['id']} {why}. Approve this run to make it the baseline"}
+    return past
 
 
 def _snapshot(name: str, card: Card) -> dict[str, Any]:
@@ -71,7 +95,7 @@ def apply(baseline: Mapping[str, Any], cards: Mapping[str, Card]) -> None:
     """Give each scorecard its `comparison`, and the decision that follows."""
     obstacle, pasts = baseline.get("obstacle"), baseline.get("pasts", {})
     if name := baseline.get("target"):
-        pasts = dict.fromkeys(cards, _snapshot(name, cards[name]) | {"run": None})
+        pasts = dict.fromkeys(cards, _snapshot(name, cards[name]) | {"run": None, "revision": None})
         cards = {other: card for other, card in cards.items() if other != name}
         obstacle = f"{name} is itself undecided" if pasts[name]["decision"] == "INCOMPLETE" else None
     for target, card in cards.items():
@@ -82,10 +106,15 @@ def apply(baseline: Mapping[str, Any], cards: Mapping[str, Card]) -> None:
 
 def _compare(card: Card, past: Mapping[str, Any] | None, obstacle: str | None) -> regression.Comparison:
     if past is None:
-        reasons = ["no earlier full run with these labels was approved or passed"]
+        reasons = ["no earlier full run of it with these labels was approved or passed"]
         return regression.without_baseline("missing_history", reasons, required=False) | {"baseline_run": None}
-    known = {"required": True, "baseline_label": past["target"], "baseline_run": past["run"]}
-    if obstacle:
+    known = {
+        "required": True,
+        "baseline_label": past["target"],
+        "baseline_run": past["run"],
+        "baseline_revision": past["revision"],
+    }
+    if obstacle := past.get("obstacle", obstacle):
         return regression.without_baseline("incomparable", [obstacle], required=True) | known
     lost = past["decision"] == "PASS" and card["decision"] in ("FAIL", "INCOMPLETE")
     found = regression.compare(card["dimensions"], [Past(**each) for each in past["dimensions"]], lost_its_pass=lost)

@@ -28,8 +28,18 @@ def with_analysis(store: Store, summary: Summary, pass_k: int) -> Summary:
     """Add what takes reading the trials: reliability over repeats, and the trials that flipped since the baseline."""
     name_of = partial(wording.case_name, suite=summary["suites"] != 1)
     for target, card in summary["targets"].items():
-        if (comparison := card["comparison"]) and comparison["status"] == "comparable":
+        if (
+            (comparison := card["comparison"])
+            and comparison["status"] == "comparable"
+            and _is_as_it_was(store, comparison)
+        ):
             before = trials.read(store, comparison["baseline_run"] or summary["id"], comparison["baseline_label"])
             now = trials.read(store, summary["id"], target)
             regression.add_flips(comparison, scored(before, name_of), scored(now, name_of))
     return with_reliability(summary, trials_of(store, summary["id"]), pass_k)
+
+
+def _is_as_it_was(store: Store, comparison: regression.Comparison) -> bool:
+    """Whether the baseline's trials are still those that its figures were taken from."""
+    run_id = comparison["baseline_run"]
+    return run_id is None or review.revision_of(store, run_id) == comparison["baseline_revision"]

@@ -2,11 +2,11 @@
 
 import os
 import random
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from secrets import token_hex
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, and_, insert, or_, select, update
+from sqlalchemy import Connection, and_, func, insert, literal_column, or_, select, update
 
 from jurat import jsonio
 from jurat.errors import Forbidden
@@ -20,7 +20,16 @@ PUBLIC_URL = "JURAT_PUBLIC_URL"
 TIMEOUT = 15
 # Seconds before each retry: about four days in all.
 _WAITS = (1, 2, 4, 8, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, *[6 * 3600] * 15)
-_DUE = and_(deliveries.c.state == "pending", deliveries.c.due_at <= Now())
+_DUE = and_(deliveries.c.state == "pending", deliveries.c.due_at <= Now(), ~webhooks.c.disabled)
+_ROUND = (webhooks.c.key_id, webhooks.c.host, webhooks.c.id % literal_column("4"))
+
+
+class Round(NamedTuple):
+    """What one sender carries, in order. A host has only a few, so one that hangs leaves senders for the others."""
+
+    key_id: str
+    host: str
+    share: int
 
 
 class Parcel(NamedTuple):
@@ -38,7 +47,7 @@ def post(db: Connection, event: str, summary: Mapping[str, Any], actor: str | No
         webhooks.c.run_id.is_(None), or_(webhooks.c.project.is_(None), webhooks.c.project == summary["project"])
     )
     # The lock keeps a subscriber from being removed under the insert.
-    query = select(webhooks).where(or_(subscribed, webhooks.c.run_id == summary["id"]), ~webhooks.c.disabled)
+    query = select(webhooks).where(or_(subscribed, webhooks.c.run_id == summary["id"]))
     for hook in db.execute(query.with_for_update(read=True, key_share=True)).all():
         if event in (hook.events or [event]):
             base_url = (os.environ.get(PUBLIC_URL) or hook.base_url).rstrip("/")
@@ -50,27 +59,26 @@ def post(db: Connection, event: str, summary: Mapping[str, Any], actor: str | No
             )
 
 
-def waiting(store: Store, vault: Vault) -> list[int]:
-    """The webhooks that have something due, of those whose secrets this process can read."""
-    query = select(webhooks.c.id).join(deliveries).where(_DUE, webhooks.c.key_id == vault.id, ~webhooks.c.disabled)
+def waiting(store: Store, key_ids: Collection[str]) -> list[Round]:
+    """Those with something due whose secrets this process can read, the least tried first."""
+    query = select(*_ROUND).join(deliveries).where(_DUE, webhooks.c.key_id.in_(key_ids)).group_by(*_ROUND)
     with store.read() as db:
-        return list(db.scalars(query.distinct()))
+        return [Round(*each) for each in db.execute(query.order_by(func.min(deliveries.c.attempts)))]
 
 
-def take(store: Store, vault: Vault, webhook_id: int) -> Parcel | None:
+def take(store: Store, vault: Vault, which: Round) -> Parcel | None:
     """Lease the oldest message that is due. If its sender dies, it comes due again."""
-    oldest = select(deliveries.c.id).where(_DUE, deliveries.c.webhook_id == webhook_id).order_by(deliveries.c.id)
+    oldest = select(deliveries.c.id.label("delivery"), webhooks).join(webhooks).order_by(deliveries.c.id).limit(1)
+    oldest = oldest.where(_DUE, *(column == value for column, value in zip(_ROUND, which, strict=True)))
     with store.write() as work:
-        hook = work.db.execute(select(webhooks).filter_by(id=webhook_id, disabled=False)).first()
-        chosen = work.db.scalar(oldest.limit(1).with_for_update(skip_locked=True))
-        if hook is None or chosen is None:
+        if (hook := work.db.execute(oldest.with_for_update(of=deliveries, skip_locked=True)).first()) is None:
             return None
-        lease = update(deliveries).filter_by(id=chosen)
+        lease = update(deliveries).filter_by(id=hook.delivery)
         lease = lease.values(attempts=deliveries.c.attempts + 1, due_at=Now() + TIMEOUT + 3)
         taken = work.db.execute(
             lease.returning(deliveries.c.attempts, deliveries.c.message_id, deliveries.c.body)
         ).one()
-        parcel = Parcel(chosen, webhook_id, *taken, *vault.unlock(hook.locked))
+        parcel = Parcel(hook.delivery, hook.id, *taken, *vault.unlock(hook.locked))
         try:
             if hook.listed:
                 permits.check_webhook(work.db, hook.project, parcel.url)

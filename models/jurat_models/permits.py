@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -41,7 +42,9 @@ class Reach(NamedTuple):
         built_in = type(spec).__module__.startswith("jurat.") and not isinstance(spec, Provided)
         url = None if isinstance(spec, Mock) else spec.destination()
         keys, sets_host = frozenset(spec.key_names()), isinstance(spec, Rest) and spec.sets_host
-        return cls(spec.program(), None if built_in else spec.adapter, url and hosts.origin(url), keys, sets_host)
+        with suppress(ValueError):  # a plugin's may be no URL, and then it matches no host
+            url = url and hosts.origin(url)
+        return cls(spec.program(), None if built_in else spec.adapter, url, keys, sets_host)
 
 
 def add(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
 from jurat_models import audit
 from jurat_models.actors import Actor
@@ -15,12 +15,24 @@ from jurat_models.tables import lanes, projects, runs
 Project = dict[str, Any]
 
 
-def spent(project: ColumnElement[str] | str, *more: ColumnElement[bool]) -> ScalarSelect[float]:
-    total = func.coalesce(func.sum(lanes.c.spent), 0.0)
-    return select(total).select_from(lanes).join(runs).where(runs.c.project == project, *more).scalar_subquery()
+def spent(*which_runs: ColumnElement[bool]) -> ColumnElement[float]:
+    """A project's total, for a query on projects."""
+    total = select(func.coalesce(func.sum(lanes.c.spent), 0.0)).select_from(lanes).join(runs)
+    return projects.c.charged + total.where(runs.c.project == projects.c.name, *which_runs).scalar_subquery()
 
 
-_SHOWN = select(projects, spent(projects.c.name).label("spent_usd"))
+_SHOWN = select(*(each for each in projects.c if each.name != "charged"), spent().label("spent_usd"))
+
+
+def left(db: Connection, name: str, *which_runs: ColumnElement[bool]) -> float | None:
+    """What its cap leaves, if it has one."""
+    query = select(projects.c.max_cost - spent(*which_runs)).where(projects.c.name == name, projects.c.max_cost > 0)
+    return db.scalar(query)  # type: ignore[no-any-return]
+
+
+def charge(db: Connection, name: str, usd: float) -> None:
+    ensure(db, name)
+    db.execute(update(projects).filter_by(name=name).values(charged=projects.c.charged + usd))
 
 
 def ensure(db: Connection, name: str) -> None:

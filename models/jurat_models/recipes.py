@@ -23,6 +23,7 @@ from jurat.spec.order import Fetch, Order
 from jurat.spec.plan import Plan, target_label
 from jurat.spec.rehearsal import count
 from jurat.spec.source import Source
+from jurat.spec.tracing import Traced, Tracing, traced
 from jurat_models import datasets, rehearsals
 from jurat_models.dialects import insert_if_new
 from jurat_models.store import Store
@@ -39,6 +40,8 @@ class Setup(Struct):
     cache: bool = False
     replay: bool = False
     censuses: list[Census] = []  # one for each suite
+    cache_scope: str = ""  # the project, where projects must not learn of each other's requests
+    traced: list[Traced] = []
     vetted: list[str] = []  # the endpoints that must stay on the operator's list
 
 
@@ -49,6 +52,7 @@ class Recipe:
     store: Store
 
     def __post_init__(self) -> None:
+        self.plan.tracing = Tracing(self.setup.traced)
         if self.setup.censuses:
             self.plan.learn(self.setup.censuses)
         for suite in self.plan.suites:
@@ -134,7 +138,7 @@ class Recipe:
         if self.plan.has_generated_checks and not self.store.has_broker:
             refuse_if_unjailed()
         if max_cost:
-            self._refuse_unpriced()
+            self.refuse_unpriced()
 
     def refuse_unasked_mock(self) -> None:
         # `--judge-provider mock` is asked for by name, so it needs no switch.
@@ -142,13 +146,14 @@ class Recipe:
         if self.plan.self_test and not by_name and os.environ.get(mock.SWITCH) != "1":
             raise InputError(f"The mock adapter is only for trying a pipeline out. Set {mock.SWITCH}=1 to allow it.")
 
-    def _refuse_unpriced(self) -> None:
+    def refuse_unpriced(self) -> None:
         uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}
         for label, spec in self.plan.endpoints.items():
             if self.prices[label] is None and not spec.reports_cost() and label not in uncalled:
                 raise InputError(
                     f"A cap on cost needs every price, and none is known for {label}. "
-                    "Give it `price: {input: ..., output: ...}`, in dollars for a million tokens."
+                    "Give it `price: {input: ..., output: ...}`, in dollars for a million tokens. "
+                    "Under a project's cap on an enforced server, only the operator can: in JURAT_PRICING_FILE."
                 )
 
 
@@ -157,21 +162,21 @@ def prepare(
 ) -> Recipe:
     """Check every row against the plan, so that no call is paid for in vain, and fix the prices.
 
-    The `doubted` endpoints' own prices count only where none is known, or they could dodge a project's cap.
+    The `doubted` endpoints' own prices do not count, or they could dodge a project's cap.
     """
     with store.read() as db:
         bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
     censuses = (rehearsals.remembered if remember else rehearsals.rehearse)(store, plan, bound)
     prices = {label: _price(spec, label in doubted) for label, spec in plan.endpoints.items()}
     written = {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
-    return Recipe(plan, Setup(plan.globs, bound, written, censuses=censuses), store)
+    return Recipe(plan, Setup(plan.globs, bound, written, censuses=censuses, traced=traced(plan)), store)
 
 
 def _price(spec: Target, doubted: bool) -> Price | None:
     if spec.price and not doubted:
         return spec.price
     known = from_pricing_file([spec.adapter, getattr(spec, "vendor", "")], spec.model or "")
-    return known or (Price(call=0) if spec.free else spec.list_price()) or spec.price
+    return known or (Price(call=0) if spec.free else spec.list_price())
 
 
 def keep_spec(db: Connection, source: Source) -> str:

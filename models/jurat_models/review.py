@@ -102,10 +102,18 @@ def _reader(actor: Actor) -> str:
     return folded(actor.name or "") if actor.proven else ""
 
 
-def note_reading(store: Store, actor: Actor, run_id: int, revision: int) -> None:
+def revision_of(store: Store, run_id: int) -> int | None:
+    with store.read() as db:
+        return db.scalar(select(reports.c.revision).filter_by(run_id=run_id))  # type: ignore[no-any-return]
+
+
+def note_reading(store: Store, actor: Actor, run_id: int, seen: int | None = None) -> None:
+    """Without the revision that was `seen`, call it before reading, so that a change in between counts as unseen."""
+    if actor.proof == "token" or (revision := revision_of(store, run_id) if seen is None else seen) is None:
+        return
     key = {"run_id": run_id, "reader": _reader(actor)}
     with store.read() as db:
-        if actor.proof == "token" or db.scalar(select(readings.c.revision).filter_by(**key)) == revision:
+        if db.scalar(select(readings.c.revision).filter_by(**key)) == revision:
             return
     with store.write() as work:
         work.db.execute(insert_if_new(work.db, readings).values(**key, revision=revision))
@@ -117,13 +125,12 @@ def check_current(db: Connection, actor: Actor, summary: Summary, revision: int 
     run_id, trail = summary["id"], tables.audit.c
     if revision is not None:
         stale = revision != summary["review"]["revision"]
-    elif (seen := db.scalar(select(readings.c.revision).filter_by(run_id=run_id, reader=_reader(actor)))) is not None:
-        since = select(trail.actor).where(
-            trail.run_id == run_id, trail.id > seen, trail.action.in_(events.NEW_EVIDENCE)
-        )
-        stale = not all(map(actor.is_called, db.scalars(since.distinct())))
     else:
-        stale = False
+        seen = db.scalar(select(readings.c.revision).filter_by(run_id=run_id, reader=_reader(actor)))
+        # Someone who never looked relies on the machine's figures, so only an override is news to them.
+        news = ["report.overridden"] if seen is None else events.NEW_EVIDENCE
+        since = select(trail.actor).where(trail.run_id == run_id, trail.id > (seen or 0), trail.action.in_(news))
+        stale = not all(map(actor.is_called, db.scalars(since.distinct())))
     if stale:
         raise Conflict(f"Report {run_id} has changed since it was read. Read it again: jurat report {run_id}")
 

@@ -1,7 +1,7 @@
 """Starting, pausing, cancelling and resuming a run."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -64,6 +64,8 @@ class Launch:
     max_cost: float | None = None
     review: bool | None = None  # None leaves it to the pipeline
     regression_against: str | None = None
+    replaced: Mapping[str, Any] | None = None  # what of the pipeline's own targets and rows it does not use
+    own_targets: Collection[str] = ()  # the pipeline's, whatever the run puts in their place
     callback: webhooks.Receiver | None = None
     once: Once | None = None
 
@@ -117,7 +119,7 @@ def start(recipe: Recipe, launch: Launch) -> int:
 def _row(recipe: Recipe, launch: Launch) -> dict[str, Any]:
     plan = recipe.plan
     series = baselines.series(launch.project, plan.pipeline.project, launch.labels)
-    said = ("trigger", "on_behalf_of", "git_commit", "labels", "sample", "rescore_of")
+    said = ("trigger", "on_behalf_of", "git_commit", "labels", "sample", "rescore_of", "replaced")
     return {
         "project": launch.project,
         "pipeline_name": plan.pipeline.project,
@@ -145,7 +147,7 @@ def _baseline(recipe: Recipe, launch: Launch, series: str) -> dict[str, Any] | N
     if against != baselines.LAST_DONE:
         return {"target": against} if against else None
     with recipe.store.read() as db:
-        pasts = baselines.choose(db, recipe.plan, series, summaries.within)
+        pasts = baselines.choose(db, recipe, series, launch.own_targets, summaries.within)
     return {"pasts": pasts, "obstacle": "a sample cannot be held to a full run's interval" if launch.sample else None}
 
 
@@ -155,7 +157,8 @@ def _attach(db: Connection, store: Store, run_id: int, launch: Launch) -> None:
     if launch.labels:
         db.execute(insert(run_labels), [{"run_id": run_id, "name": k, "value": v} for k, v in launch.labels.items()])
     if launch.callback:
-        webhooks.add_callback(db, Vault.open(store.home), launch.callback, launch.project, run_id)
+        vault = Vault.for_sharing(store, operator=launch.actor.proof == "operator")
+        webhooks.add_callback(db, vault, launch.callback, launch.project, run_id)
     detail = {"trigger": launch.trigger, "on_behalf_of": launch.on_behalf_of}
     audit.note(db, launch.actor, "run.started", detail, launch.project, run_id)
 

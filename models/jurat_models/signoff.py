@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Connection, Text, insert, select, update
+from sqlalchemy import Connection, Row, Text, insert, select, update
 
 from jurat import __version__, bundles, jsonio, signing
 from jurat.errors import Conflict, Refused, suggest
@@ -24,7 +24,10 @@ def conclude(store: Store, actor: Actor, run_id: int, conclusion: Conclusion) ->
     with store.read() as db:
         read, _ = _check(db, actor, run_id, conclusion, lock=False)
     # Hashing a million trials takes seconds, so it is done before the run is locked.
-    key, evidence = vault.signing_key(store.home), _evidence(store, run_id)
+    key, evidence = (
+        vault.signing_key(store.home),
+        (_as_signed if conclusion.verdict == "withdrawn" else _evidence)(store, run_id),
+    )
     summaries.summary(store, run_id)  # which loads what its means need
     with store.write() as work:
         db = work.db
@@ -86,6 +89,12 @@ def _evidence(store: Store, run_id: int) -> dict[str, Any]:
     }
 
 
+def _as_signed(store: Store, run_id: int) -> dict[str, Any]:
+    """A withdrawal is about the evidence that was approved, whatever has become of it since."""
+    record = jsonio.trusted(_seal(store, run_id).record)
+    return {key: record[key] for key in ("datasets", "endpoints", "files")}
+
+
 def _record(db: Connection, actor: Actor, run_id: int) -> dict[str, Any]:
     summary, history = summaries.within(db, run_id, means=True), review.history(db, run_id)
     version = select(*(tables.versions.c[name] for name in ("id", "name", "number", "sha256")))
@@ -116,18 +125,23 @@ def _lines(store: Store, run_id: int) -> Iterator[bytes]:
         yield "\n".join([*bodies, ""]).encode()
 
 
-def bundle(store: Store, run_id: int) -> Iterator[bytes]:
+def _seal(store: Store, run_id: int) -> Row[str, Any]:
     query = select(seals.c.record, seals.c.signature).filter_by(run_id=run_id).order_by(seals.c.audit_id.desc())
     with store.read() as db:
         if (seal := db.execute(query.limit(1)).first()) is None:
             raise Conflict(f"Run {run_id} has no signed report. A reviewer must approve or reject it first.")
+    return seal
+
+
+def bundle(store: Store, run_id: int) -> Iterator[bytes]:
+    seal = _seal(store, run_id)
     signed = {bundles.RECORD: [seal.record.encode()], bundles.SIGNATURE: [jsonio.dumps(seal.signature)]}
     return bundles.write(signed | _files(store, run_id))
 
 
 def public_keys(store: Store) -> list[dict[str, Any]]:
     """The key that signs now, then those that signed earlier reports."""
-    current = signing.public_key_of(vault.signing_key(store.home))
+    current = [signing.public_key_of(vault.signing_key(store.home))] if vault.has_signing_key(store.home) else []
     with store.read() as db:
         used = db.scalars(select(seals.c.public_key).distinct().order_by(seals.c.public_key)).all()
-    return [{"public_key": key, "current": key == current} for key in dict.fromkeys([current, *used])]
+    return [{"public_key": key, "current": key in current} for key in dict.fromkeys([*current, *used])]

@@ -60,7 +60,7 @@ def _left_by_other_runs(db: Connection, run: window.LockedRun) -> tuple[float, f
     lately = runs.c.state.in_(ACTIVE) | (runs.c.touched_at > Now() - LEASE)
     query = select(runs.c.spending, own, Now()).where(runs.c.project == run.project, others, lately)
     unrecorded = [(_total(each) - spent, _promised(each, now) - spent) for each, spent, now in db.execute(query)]
-    left = cap - db.execute(select(projects.spent(run.project, others))).scalar_one()
+    left = projects.left(db, run.project, others) or 0
     return left - sum(max(0, each[0]) for each in unrecorded), left - sum(max(0, each[1]) for each in unrecorded), cap
 
 
@@ -74,7 +74,7 @@ def cap_for(db: Connection, project: str, asked: float | None) -> float | None:
     """The cap to put a run under. Raises Conflict if its project has nothing left."""
     if (cap := projects.cap(db, project)) is None:
         return asked
-    if db.execute(select(projects.spent(project))).scalar_one() >= cap - CRUMB:
+    if (projects.left(db, project) or 0) <= CRUMB:
         raise Conflict(_project_is_spent(project, cap))
     return asked or UNCAPPED
 

@@ -10,7 +10,7 @@ from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, total_usd
 from jurat.errors import NotFound
 from jurat.generated.sandbox import LABEL, described
-from jurat.scorecard import Dimension, Tally, scorecard, worst_decision
+from jurat.scorecard import Dimension, Tally, coverage, scorecard, worst_decision
 from jurat_models import baselines, paging, roster
 from jurat_models.actors import Actor
 from jurat_models.dialects import Now, iso
@@ -106,6 +106,7 @@ def _summary(db: Connection, run: Run, *, means: bool) -> Summary:
         # A finished run has one report, which shares its number.
         "report_id": run.id if complete else None,
         "review": _review(run) if run.report_state else None,
+        "coverage": coverage(dimensions),
         "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
         "max_cost": None if run.max_cost == UNCAPPED else run.max_cost,
         "spec_hash": run.spec_hash,

@@ -215,6 +215,7 @@ projects = Table(
     metadata,
     _column("name", Label, primary_key=True),
     _column("max_cost", Double, nullable=True),
+    _column("charged", Double, server_default="0"),  # what was spent outside its runs
     _column("separate_duties", Boolean),
     _column("binding_assignment", Boolean),
     _column("created_at", Double),

@@ -11,7 +11,8 @@ from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from jurat import jsonio
-from jurat.errors import InputError, Unavailable
+from jurat.errors import InputError, Refused, Unavailable
+from jurat_models.store import Store
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -28,18 +29,26 @@ class Vault:
         self.id = self.derive("id").hex()[:16]
 
     @classmethod
-    def found(cls, home: Path) -> "Vault | None":
-        if secret := os.environ.get(SECRET_KEY):
-            return cls(secret)
-        try:
-            return cls((home / _SECRET_FILE).read_text())
-        except OSError:
-            return None
+    def found(cls, home: Path) -> "list[Vault]":
+        """The variable's, then the home folder's, which a command that lacked the variable will have used."""
+        secrets = [os.environ.get(SECRET_KEY)]
+        with suppress(OSError):
+            secrets.append((home / _SECRET_FILE).read_text())
+        return [cls(each) for each in secrets if each]
 
     @classmethod
     def open(cls, home: Path) -> "Vault":
         """Without the variable, a key is made once and kept in the home folder."""
-        return cls.found(home) or cls(_kept(home / _SECRET_FILE, lambda: token_urlsafe(32).encode()).read_text())
+        return cls(
+            os.environ.get(SECRET_KEY) or _kept(home / _SECRET_FILE, lambda: token_urlsafe(32).encode()).read_text()
+        )
+
+    @classmethod
+    def for_sharing(cls, store: Store, *, operator: bool) -> "Vault":
+        """A command beside a shared database must not make up a key that the server and its workers lack."""
+        if operator and store.url.get_backend_name() != "sqlite" and not cls.found(store.home):
+            raise Refused(f"Webhooks need the server's {SECRET_KEY}. Set it here too, or give --server.")
+        return cls.open(store.home)
 
     def derive(self, purpose: str) -> bytes:
         return hmac.digest(self._secret, purpose.encode(errors="replace"), "sha256")
@@ -61,6 +70,10 @@ class Vault:
 
 def as_webhook_secret(key: bytes) -> str:
     return f"whsec_{b64encode(key).decode()}"
+
+
+def has_signing_key(home: Path) -> bool:
+    return bool(os.environ.get(SIGNING_KEY)) or (home / _SIGNING_FILE).exists()
 
 
 def signing_key(home: Path) -> "Ed25519PrivateKey":

@@ -129,6 +129,8 @@ def runnable(store: Store, actor: Actor, version_id: int | None, name: str | Non
     )
     with store.read() as db:
         found = db.execute(query.where(versions.c.status == "active")).all() or db.execute(query.limit(1)).all()
+    if not found and project:
+        raise NotFound(f'The project "{project}" has no such pipeline or version. `jurat pipeline list` shows them.')
     if not found:
         raise (
             no_such_version(version_id)

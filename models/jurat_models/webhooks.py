@@ -31,7 +31,10 @@ def _count(state: str) -> Any:
 
 
 _SHOWN = select(
-    *(webhooks.c[name] for name in ("id", "project", "run_id", "format", "events", "host", "disabled", "created_at")),
+    *(
+        webhooks.c[name]
+        for name in ("id", "project", "run_id", "format", "events", "host", "base_url", "disabled", "created_at")
+    ),
     *map(_count, ("pending", "failed")),
 )
 _DELIVERY = select(*(each for each in deliveries.c if each.name != "body"))
@@ -61,7 +64,7 @@ def add_callback(db: Connection, vault: Vault, receiver: Receiver, project: str,
 
 def subscribe(store: Store, actor: Actor, receiver: Receiver, project: str | None) -> Webhook:
     """Its secret is given now, and never again."""
-    vault, secret = Vault.open(store.home), as_webhook_secret(token_bytes(32))
+    vault, secret = Vault.for_sharing(store, operator=actor.proof == "operator"), as_webhook_secret(token_bytes(32))
     with store.write() as work:
         made = _shown(work.db, _add(work.db, vault, receiver, secret, project, None))
         audit.note(work.db, actor, "webhook.added", {"id": made["id"], "host": made["host"]}, project)
@@ -102,8 +105,9 @@ def listed(store: Store, actor: Actor, page: Page, project: str | None, run_id: 
     query = _SHOWN.where(
         actor.scope(webhooks.c.project), webhooks.c.run_id == run_id, *equal(webhooks, project=project)
     )
+    has_key = webhooks.c.key_id.in_([each.id for each in Vault.found(store.home)]).label("has_key")
     with store.read() as db:
-        return list(map(as_dict, newest(db, query, webhooks.c.id, page)))
+        return list(map(as_dict, newest(db, query.add_columns(has_key), webhooks.c.id, page)))
 
 
 def deliveries_to(store: Store, webhook_id: int, page: Page, state: str | None) -> list[dict[str, Any]]:

@@ -13,14 +13,17 @@ from tests.support.pipelines import write_pipeline
 from tests.support.team import Team, recorded
 
 PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "POST /api/v1/login"}
-# A viewer may read and manage their own credentials, and nothing else.
-ANYONES_OWN = {
-    "POST /logout",
-    "POST /api/v1/logout",
-    "PATCH /api/v1/accounts",
-    "POST /api/v1/tokens",
-    "DELETE /api/v1/tokens/1",
+# What each route takes. Any that is not here must be a GET, which a viewer may do.
+NEEDS = {
+    "viewer": "POST /logout, POST @logout, PATCH @accounts, POST @tokens, DELETE @tokens/1",
+    "runner": "POST @datasets, POST @runs, POST @pings, POST /hooks/run, POST @runs/1/pause, POST @runs/1/cancel, "
+    "POST @runs/1/resume, POST @versions, DELETE @versions/1, POST @reports/1/submit",
+    "reviewer": "POST @versions/1/activate, POST @versions/1/archive, POST @reports/1/assign, POST @reports/1/overrides, "
+    "POST @reports/1/send-back, POST @reports/1/approve, POST @reports/1/reject, POST @reports/1/withdraw, GET @accounts",
+    "admin": "POST @accounts, POST @projects, POST @webhooks, DELETE @webhooks/1, POST @webhooks/1/retry, GET @callback-secret",
+    "operator": "POST @permits, DELETE @permits/1",
 }
+ROLE_OF = {name.replace("@", "/api/v1/"): role for role, names in NEEDS.items() for name in names.split(", ")}
 
 
 def walk(app):
@@ -51,12 +54,12 @@ def test_without_a_credential_only_health_and_login_answer(furnished):
 
 def test_a_role_below_a_routes_own_is_refused(furnished):
     logins = {role: furnished.http(furnished.login(role, role)) for role in ROLES}
-    for method, path, route, _ in walk(furnished.app):
-        name = f"{method} {path}"
-        assert method == "GET" or name in PUBLIC | ANYONES_OWN or route.needs.role != "viewer", name
-        below = ROLES if route.needs.operator else ROLES[: ROLES.index(route.needs.role or "viewer")]
-        for role in below:
-            assert logins[role].request(method, path).status_code == 403, (name, role)
+    for method, path, _, _ in walk(furnished.app):
+        if (name := f"{method} {path}") not in PUBLIC:
+            needed = ROLE_OF.get(name, "viewer") if method == "GET" else ROLE_OF[name]
+            for role in ROLES[: (*ROLES, "operator").index(needed)]:
+                assert logins[role].request(method, path).status_code == 403, (name, role)
+            assert method != "GET" or logins[needed].get(path).status_code != 403, name
 
 
 def test_another_projects_things_do_not_exist(furnished):

@@ -90,3 +90,45 @@ def test_a_baseline_that_is_undecided_passes_nothing(client):
     pipeline["suites"][0]["cases"][0]["input"]["lost"] = None
     summary = client.run(pipeline, targets={"old": {"field": "lost"}, "new": {}}, regression_against="old")
     assert outcome(summary, "new") == ("INCOMPLETE", None)
+
+
+def test_an_approval_of_a_run_that_scored_nothing_is_no_baseline(client):
+    client.approve(client.run(gated(95))["id"], by="ann")
+    client.approve(client.run(recorded(None))["id"], "it was down", by="ann")
+    assert outcome(client.run(gated(55))) == ("FAIL", 1)
+
+
+def test_a_namesake_comes_before_a_later_model_and_a_newcomer_beside_it_is_gated(client):
+    client.approve(client.run(gated(95), targets={"big": {}})["id"], by="ann")
+    both = client.run(gated(55), targets={"big": {}, "next": {}})
+    assert (outcome(both, "big"), outcome(both, "next")) == (("FAIL", 1), ("FAIL", 1))
+    client.approve(client.run(gated(60), targets={"small": {}})["id"], "it is cheap", by="ann")
+    assert outcome(client.run(gated(60), targets={"big": {}})) == ("FAIL", 1)
+
+
+def test_flips_are_not_read_from_a_baseline_that_has_changed(client):
+    client.run(gated(95))
+    client.run(gated(94))
+
+    def change():
+        return client.summary(2, pass_k=2)["targets"]["recorded"]["comparison"]["dimensions"][0]
+
+    assert change()["newly_failing"] == ["c95"]
+    client.override(1, "fail", "it was wrong then too", case="c95", by="ann")
+    assert ("newly_failing" in change(), change()["delta"]) == (False, -0.01)
+
+
+def test_earlier_runs_that_will_not_do_hold_a_new_model_back_until_it_is_approved(client):
+    client.approve(client.run(gated(95), targets={"a": {}, "b": {}})["id"], by="ann")
+    held = client.run(gated(60), targets={"c": {}})
+    assert outcome(held) == ("INCOMPLETE", 1)
+    assert "several targets" in held["targets"]["c"]["comparison"]["reasons"][0]
+    client.approve(2, "it is new", by="ann")
+    assert outcome(client.run(gated(60), targets={"c": {}})) == ("PASS", 2)
+
+
+def test_a_run_of_a_few_rows_is_no_baseline(client):
+    client.approve(client.run(gated(95))["id"], by="ann")
+    client.approve(client.run(recorded())["id"], by="ann")
+    assert outcome(client.run(gated(60))) == ("FAIL", 1)
+    assert [each["id"] for each in client.runs(label="a=b")] == []

@@ -111,6 +111,9 @@ def test_a_plugins_provider_must_be_listed(team, monkeypatch):
         team.bot().estimate(pipeline)
     team.allow("adapter", "in-house")
     assert team.bot().estimate(pipeline)["calls"] == 1
+    for params in ({"base_url": "https://other.example"}, {"api_key_env": "OTHER_KEY"}):
+        with pytest.raises(jurat.Forbidden):
+            team.bot().estimate(pipeline | {"judges": {"j": pipeline["judges"]["j"] | {"params": params}}})
 
 
 def test_the_operators_own_version_needs_no_listing_until_it_is_pointed_elsewhere(team, provider):
@@ -155,3 +158,41 @@ def test_a_declared_price_does_not_dodge_a_projects_cap(team):
     team.operator.call("POST", "/projects", name="p", max_cost=1)
     free = calling({"adapter": "openai_compat", "model": "gpt-4o", "price": {"input": 0, "output": 0}})
     assert team.bot().estimate(free)["cost_usd"] > team.operator.estimate(free)["cost_usd"] == 0
+
+    rest = calling({"adapter": "rest", "endpoint": "https://api.openai.com/v1", "price": {"call": 0}})
+    team.operator.activate(
+        team.operator.import_pipeline(rest | {"target": rest["target"] | {"price": {"call": 5}}})["id"],
+        by=team.person("alice") and "alice",
+    )
+    assert team.bot().estimate(pipeline_version=1)["cost_usd"] == 5
+    for request in ({"pipeline": rest}, {"pipeline_version": 1, "targets": {"t": {"price": {"call": 0}}}}):
+        with pytest.raises(jurat.InputError, match="JURAT_PRICING_FILE"):
+            team.bot().estimate(**request)
+
+
+def test_pings_count_against_a_projects_cap(client, provider):
+    client.call("POST", "/projects", name="p", max_cost=1)
+    for _ in range(2):
+        client.ping(calling(provider.target(price={"call": 0.9})))
+    with pytest.raises(jurat.Conflict, match="reached its cap"):
+        client.ping(calling(provider.target(price={"call": 0.9})))
+
+
+def test_projects_do_not_share_cached_answers(team, provider):
+    team.allow("endpoint", hosts.origin(provider.url))
+    for project in "ppq":
+        team.bot().run(calling(provider.target()), project=project, cache=True)
+    assert len(provider.calls) == 2
+
+
+@pytest.mark.parametrize("url", ["http://a\\b/", "http://[::1]x/", "http://a_é..b/", f"http://{'é' * 100}.example/"])
+def test_a_host_that_cannot_be_one_is_refused(team, url):
+    reply = team.http(team.token("bot")).post(
+        "/api/v1/runs", json={"pipeline": calling({"adapter": "rest", "endpoint": url}), "dry_run": True}
+    )
+    assert reply.status_code == 422
+
+
+def test_a_star_does_not_run_into_a_name():
+    with pytest.raises(ValueError, match="such as"):
+        hosts.host_pattern("*example.com")

@@ -36,8 +36,7 @@ def test_a_key_is_each_accounts_own_and_a_refusal_does_not_use_it_up(team):
         team.bot("a").start(pipeline_version=1, idempotency_key="k")
     team.person("alice").activate(1)
     assert [team.bot(name).start(pipeline_version=1, idempotency_key="k")["id"] for name in "aba"] == [1, 2, 1]
-    with pytest.raises(jurat.NotFound):
-        team.bot("a", projects=["q"]).start(pipeline_version=1, idempotency_key="k")
+    assert team.bot("a", projects=["q"]).start(recorded(project="q"), idempotency_key="k")["id"] == 3
 
 
 @pytest.mark.parametrize("path", ["runs", "reports", "versions", "audit", "projects", "datasets"])
@@ -62,6 +61,8 @@ def test_the_hook_answers_before_the_run_is_done(team, provider, tmp_path):
     wanted = {"ok": True, "run_id": 1, "report_id": None, "decision": None, "trigger": "auto", "labels": {"pr": "7"}}
     assert (reply.status_code, {key: reply.json()[key] for key in wanted}) == (202, wanted)
     assert team.operator.wait(1)["decision"] == "PASS"
+    for token in (team.token("bot"), team.token("bot", projects=["q"])):
+        assert team.http(token).post("/hooks/run", json={"spec": "evals/jurat.yaml", "project": "q"}).status_code == 403
 
 
 def test_the_hook_reads_only_inside_the_operators_folder(team, tmp_path):
@@ -74,7 +75,7 @@ def test_the_hook_reads_only_inside_the_operators_folder(team, tmp_path):
     (inside / "code.yaml").write_text(json.dumps(recorded(checks=[{"uses": "../check.py"}])))
     (inside / "command.yaml").write_text(json.dumps(calling({"adapter": "command", "command": "true"})))
     team.app = whole_app(team.store, Mode(enforced=True, spec_dir=inside))
-    for spec, status in [("../jurat.yaml", 400), (str(outside), 400), ("link.yaml", 400), ("a\0.yaml", 400), ("missing.yaml", 404), ("notes.txt", 404),
+    for spec, status in [("../jurat.yaml", 400), (str(outside), 400), ("link.yaml", 400), ("a\0.yaml", 400), ("é" * 200 + ".yaml", 400), ("missing.yaml", 404), ("notes.txt", 404),
                          (None, 404), ("rows.yaml", 422), ("code.yaml", 422), ("command.yaml", 403)]:  # fmt: skip
         reply = team.http(token).post("/hooks/run", json={"spec": spec})
         assert reply.status_code == status, (spec, reply.text)

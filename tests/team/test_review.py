@@ -279,3 +279,15 @@ def test_files_that_cannot_be_written_block_nothing(client, tmp_path):
     (tmp_path / "reports").write_text("in the way")
     client.run(recorded())
     assert client.approve(1, by="ann")["state"] == "done"
+
+
+@pytest.mark.parametrize("read", [lambda each: None, lambda each: each.summary(1), lambda each: exported(each, "html")])
+def test_anothers_override_must_have_been_seen_however_the_report_is_read(team, read):
+    alice, bob = team.person("alice"), team.person("bob")
+    team.bot().run(recorded("no"))
+    read(alice)
+    bob.override(1, "pass", "fine", case="c1")
+    with pytest.raises(jurat.Conflict, match="Read it again"):
+        alice.approve(1)
+    exported(alice, "md")
+    assert alice.approve(1)["state"] == "done"

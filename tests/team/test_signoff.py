@@ -87,11 +87,14 @@ def test_nothing_can_be_added_to_a_bundle_or_taken_out(client, tmp_path):
 
 def test_a_change_in_the_database_shows_in_the_next_export(team, tmp_path):
     team.operator.run(recorded("no"))
-    team.person("alice").reject(1, "wrong")
+    alice = team.person("alice")
+    alice.approve(1, "in haste")
     with team.store.write() as work:
         work.db.exec_driver_sql("UPDATE trials SET body = replace(body, 'FAIL', 'PASS')")
-    with pytest.raises(NotVerified, match=r"trials\.jsonl has changed"):
-        bundles.verify(packed(tmp_path / "b.zip", members(team.operator)), None)
+    for then in (lambda: alice.withdraw(1, "which must not sign the change"), lambda: None):
+        with pytest.raises(NotVerified, match=r"trials\.jsonl has changed"):
+            bundles.verify(packed(tmp_path / "b.zip", members(alice)), None)
+        then()
 
 
 def test_old_reports_verify_after_the_key_is_rotated(site):
@@ -115,6 +118,8 @@ def test_old_reports_verify_after_the_key_is_rotated(site):
 
     zipfile.ZipFile(site.folder / "1.zip").extractall(site.folder / "unpacked")
     site.jurat("verify", "unpacked")
+    assert "--public-key" in site.jurat("verify", "1.zip", "--approved", exits=2).stderr
+    site.jurat("verify", "1.zip", "--public-key", "trusted.txt", "--approved", "--target", "other", exits=1)
     site.jurat("verify", "unpacked/record.json", exits=1)
     (site.folder / "1.zip").write_bytes((site.folder / "1.zip").read_bytes()[:-30])
     assert "damaged" in site.jurat("verify", "1.zip", exits=1).stdout
@@ -138,3 +143,16 @@ def test_nothing_is_concluded_without_a_signature(client, monkeypatch):
     with pytest.raises(jurat.Unavailable, match="cannot sign"):
         client.approve(1, by="ann")
     assert client.report(1)["state"] == "ready_for_review"
+
+
+def test_a_run_with_other_rows_or_targets_says_so_to_its_reviewer_and_on_the_record(client, tmp_path):
+    client.activate(client.import_pipeline(write_pipeline(tmp_path, {"adapter": "recorded", "field": "input"}))["id"])
+    (tmp_path / "one.jsonl").write_text('{"said": "30 days"}')
+    client.run(pipeline_version=1, datasets={"rows.jsonl": tmp_path / "one.jsonl"}, targets={"m": {"field": "said"}})
+    client.approve(1, by="ann")
+    record, _ = bundles.verify(packed(tmp_path / "b.zip", members(client)), None)
+    assert not bundles.approves(record)
+    for text in (" ".join(bundles.described(record)), (tmp_path / "reports/run_1/report.md").read_text()):
+        assert all(
+            each in text for each in ("version 1", "the pipeline's: m.", "1 in place of rows.jsonl, which has 4")
+        )

@@ -13,6 +13,7 @@ import jurat
 from jurat.spec import unpacking, yamlfile
 from jurat_models import datasets
 from tests.support.pipelines import HAS_WINDOW, write_pipeline
+from tests.support.provider import Reply
 from tests.support.team import recorded
 
 SHAPE = {"name": "shape", "uses": "json_schema", "with": {"schema_ref": "schemas/shape.json"}}
@@ -170,3 +171,13 @@ def test_a_name_in_two_projects_must_be_told_apart(client):
     with pytest.raises(jurat.InputError, match="Name the `project`"):
         client.start(pipeline_name="p")
     assert client.run(pipeline_name="p", project="b")["pipeline_version"] == 2
+
+
+def test_another_target_may_import_a_file_from_this_machine(client, provider, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    provider.service = Reply("30 days")
+    request = {"method": "POST", "url": f"{provider.url}/ask", "header": [{"key": "X-Api-Key", "value": "hush"}]}
+    (tmp_path / "c.json").write_text(json.dumps({"item": [{"name": "ask", "request": request}]}))
+    client.activate(client.import_pipeline(recorded())["id"])
+    for which in ({"pipeline": recorded()}, {"pipeline_version": 1}):
+        assert client.run(**which, targets={"live": {"adapter": "rest", "import": "c.json"}})["decision"] == "PASS"

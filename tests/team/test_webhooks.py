@@ -79,7 +79,7 @@ def test_a_callback_hears_of_each_way_its_run_stops(team, provider, receiver):
     bot.resume(1)
     runs.stop(team.store, 1, "error", "the worker could not go on")
     bot.wait(bot.resume(1)["id"])
-    messages = heard(receiver, bot.call("GET", "/callback-secret", project="p")["secret"], 5)
+    messages = heard(receiver, team.operator.call("GET", "/callback-secret", project="p")["secret"], 5)
     assert [(each["type"], each["data"]["decision"]) for each in messages] == [
         ("run.paused", "INCOMPLETE"), ("run.cancelled", "INCOMPLETE"), ("run.error", "INCOMPLETE"),
         ("run.complete", "PASS"), ("report.ready_for_review", "PASS"),
@@ -110,6 +110,9 @@ def test_retry_after_is_heeded_and_nothing_is_dropped_when_retries_run_out(team,
         work.db.execute(update(tables.deliveries).values(attempts=100, due_at=0))
     until(lambda: deliveries(team)[0]["state"] == "failed")
     for reply, state in ((Reply(status=410), (True, 1)), (Reply(), (False, 0))):
+        if reply.status == 200:  # what happens while it is off is kept for it
+            team.operator.run(recorded())
+            assert len(deliveries(team)) == 2
         receiver.service = reply
         team.operator.call("POST", "/webhooks/1/retry")
         until(
@@ -168,3 +171,30 @@ def test_nothing_is_lost_while_the_receiver_is_down_or_a_worker_is_killed(cluste
         cluster.service("worker")
         messages = heard(receiver, secret, unanswered + 5)
     assert sorted(each["data"]["run_id"] for each in messages[unanswered:]) == [1, 2, 3, 4, 5]
+
+
+def test_many_callbacks_to_a_host_that_hangs_hold_up_no_other(team, receiver, provider):
+    release = threading.Event()
+    provider.service = lambda call: release.wait() and Reply()
+    for _ in range(70):
+        team.operator.start(recorded(), callback_url=provider.url)
+    team.operator.run(recorded(), callback_url=receiver.url)
+    until(lambda: len(receiver.calls) == 2, seconds=10)
+    release.set()
+    until(lambda: len(provider.calls) == 140)
+
+
+def test_a_webhook_added_without_the_servers_key_is_sent_or_says_why_not(site, receiver):
+    (site.folder / "jurat.yaml").write_text(json.dumps(recorded()))
+    site.jurat("webhooks", "--add", receiver.url)
+    site.jurat("webhooks", "--add", receiver.url, env={"JURAT_SECRET_KEY": "a key that is now lost"})
+    site.env["JURAT_SECRET_KEY"] = "the key of the server"
+    site.jurat("run")
+    assert [(each["has_key"], each["pending"]) for each in site.json("webhooks")] == [(False, 2), (True, 0)]
+
+
+def test_a_command_beside_a_shared_database_makes_up_no_key(site, postgres, receiver):
+    site.env["JURAT_DB_URL"] = postgres.new_database()
+    for arguments in (("webhooks", "--add", receiver.url), ("webhooks", "--callback-secret", "p"), ("keys",)):
+        site.jurat(*arguments, exits=2)
+    assert not (site.folder / ".jurat/keys").exists()

@@ -1,8 +1,9 @@
-"""Sending the outbox's messages, as Standard Webhooks. Each receiver gets one at a time, and holds up no other."""
+"""Sending the outbox's messages, as Standard Webhooks. One host that is slow holds up no other."""
 
 import asyncio
 import logging
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from time import monotonic
 from urllib.parse import urlsplit
@@ -12,21 +13,21 @@ from jurat.calls.faults import asked_wait
 from jurat.errors import Unavailable
 from jurat.hosts import is_loopback
 from jurat_models import outbox
-from jurat_models.outbox import Parcel
+from jurat_models.outbox import Parcel, Round
 from jurat_models.store import Store
 from jurat_models.vault import Vault
 
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 0.5
-_MOST_RECEIVERS = 32
+_MOST_SENDERS = 64
 _PARTING = 5
 
 
 class Courier:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._rounds: dict[int, threading.Thread] = {}
+        self._rounds: dict[Round, threading.Thread] = {}
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="jurat-courier", daemon=True)
 
@@ -50,26 +51,24 @@ class Courier:
 
     def _dispatch(self) -> None:
         self._rounds = {hook: each for hook, each in self._rounds.items() if each.is_alive()}
-        try:
-            vault = Vault.found(self._store.home)
-            for hook in outbox.waiting(self._store, vault) if vault else ():
-                if hook not in self._rounds and len(self._rounds) < _MOST_RECEIVERS:
-                    self._rounds[hook] = threading.Thread(target=self._deliver, args=(vault, hook), daemon=True)
-                    self._rounds[hook].start()
-        except Unavailable:
-            pass  # the sweeper says so
+        vaults = {each.id: each for each in Vault.found(self._store.home)}
+        with suppress(Unavailable):  # the sweeper says so
+            for due in outbox.waiting(self._store, vaults) if vaults else ():
+                if due not in self._rounds and len(self._rounds) < _MOST_SENDERS:
+                    self._rounds[due] = threading.Thread(
+                        target=self._deliver, args=(vaults[due.key_id], due), daemon=True
+                    )
+                    self._rounds[due].start()
 
-    def _deliver(self, vault: Vault, hook: int) -> None:
-        try:
-            while parcel := outbox.take(self._store, vault, hook):
+    def _deliver(self, vault: Vault, due: Round) -> None:
+        with suppress(Unavailable):  # its lease ends, and it is sent again
+            while parcel := outbox.take(self._store, vault, due):
                 status, error, wait = asyncio.run(_send(parcel))
                 if error:
-                    log.warning("Webhook %s was not delivered: %s. It stays in the outbox.", hook, error)
+                    log.warning("Webhook %s was not delivered: %s. It stays in the outbox.", parcel.webhook_id, error)
                     outbox.undelivered(self._store, parcel, error, wait, gone=status == 410)
                     return
                 outbox.delivered(self._store, parcel)
-        except Unavailable:
-            pass  # its lease ends, and it is sent again
 
 
 async def _send(parcel: Parcel) -> tuple[int | None, str | None, float]:

@@ -41,7 +41,8 @@ class Shift:
         self._name = token_hex(8)
         self._budget = Budget(self._urged.set) if first.capped else None
         self._cache = BatchedCache(store) if recipe.setup.cache else None
-        terms = Terms(recipe.prices, recipe.folder, self._budget, self._cache, first.resumes > 0, recipe.setup.replay)
+        terms = Terms(recipe.prices, recipe.folder, self._budget, self._cache, recipe.setup.cache_scope)
+        terms.resumed, terms.replay = first.resumes > 0, recipe.setup.replay
         self._engine = Engine(recipe.plan, network, terms)
         self._engine.learn(convert(first.endpoints, dict[str, Condition]))
         self.holdings: list[Holding] = []

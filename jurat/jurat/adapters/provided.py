@@ -34,7 +34,10 @@ class Provided(Target):
         return (self._factory or type(self).factory)(self.model or "", options)
 
     def key_names(self) -> list[str]:
-        return [self.key_env] if self.key_env else []
+        return [str(name) for name in (self.key_env, self.params.get("api_key_env")) if name]
+
+    def destination(self) -> str | None:
+        return str(self.params.get("base_url", self.endpoint) or "") or None
 
     def request(self, ask: Ask, secrets: Mapping[str, str]) -> Request:
         return Request("\n\n".join(jsonio.as_text(message["content"]) for message in ask.messages).encode())

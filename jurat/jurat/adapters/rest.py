@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from jurat import jsonio
@@ -77,6 +77,10 @@ class Rest(Target, kind="rest"):
     def base(self) -> str:
         return self._operation.base
 
+    @property
+    def operation(self) -> Operation:
+        return self._operation
+
     def read_files(self, source: Source) -> None:
         plain = {name: value for name, value in self.variables.items() if not isinstance(value, FromEnv)}
         try:
@@ -132,7 +136,10 @@ class Rest(Target, kind="rest"):
         return self.base + self._operation.path, *self.secret_names(), self.model
 
     def behaviour(self) -> dict[str, Any]:
-        return super().behaviour() | {"operation": to_builtins(self._operation)}
+        # How much of its schemas is kept differs between releases, and they only describe it.
+        plain = [structs.replace(each, schema=None) for each in self._operation.parameters]
+        operation = structs.replace(self._operation, input_schema=None, response_schema=None, parameters=plain)
+        return super().behaviour() | {"operation": to_builtins(operation)}
 
     def destination(self) -> str:
         return self.base + self._operation.path

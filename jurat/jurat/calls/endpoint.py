@@ -41,6 +41,7 @@ class Terms:
     folder: Path = field(default_factory=Path)
     budget: Budget | None = None
     cache: Cache | None = None
+    cache_scope: str = ""
     resumed: bool = False
     replay: bool = False  # the answers are stored, and no target is called
     tries: int = TRIES
@@ -96,7 +97,8 @@ class Endpoint:
         place = str(self._terms.folder) if self._spec.program() else None
         # A model answers alike to any key, but a service may tell its tenants by them.
         request = [self._spec.request(ask, self._secrets), None if self._spec.judges else dict(self._secrets)]
-        return sha256(jsonio.dumps([self._spec.behaviour(), self._spec.identity(), place, request, draw])).hexdigest()
+        key = [self._spec.behaviour(), self._spec.identity(), place, request, draw]
+        return sha256(jsonio.dumps(key) + self._terms.cache_scope.encode()).hexdigest()
 
     async def _ask(self, ask: Ask, spend: Spend, fresh: bool) -> Answer:
         health, spent, tries, successes = self.health, 0.0, 0, self.health.successes

@@ -60,8 +60,9 @@ class Http:
         return self._send("POST", path, {name: value for name, value in body.items() if value is not None})
 
     def _send(self, method: str, path: str, body: Json, headers: dict[str, str] | None = None) -> Json:
-        if not isfinite(body.get("max_cost") or 0):  # JSON would carry it as null, which means no cap
-            raise InputError("The cap on cost must be a number of dollars.")
+        for name, value in body.items():
+            if isinstance(value, float) and not isfinite(value):  # JSON would carry it as null, which means no limit
+                raise InputError(f"{name} must be a number.")
         headers = {"Content-Type": "application/json"} | (headers or {})
         return self._call(method, path, content=jsonio.dumps(body), headers=headers)
 

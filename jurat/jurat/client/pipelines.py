@@ -3,15 +3,30 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jurat.client.http import Http, Json
 from jurat.errors import DatasetError, InputError, suggest
+
+if TYPE_CHECKING:
+    from jurat.spec.source import Source
 
 Pipeline = str | Path | Mapping[str, Any]
 Targets = Sequence[str] | Mapping[str, Mapping[str, Any]]
 Datasets = Mapping[str, int | str | Path]
 _BLOCK = 2**18
+
+
+def _read_imports(source: "Source", targets: Targets, folder: Path) -> dict[str, str]:
+    """Add to its files the interfaces on this machine that other targets name."""
+    from jurat.interfaces.stored import load_operation
+
+    for settings in targets.values() if isinstance(targets, Mapping) else ():
+        if isinstance(path := settings.get("import"), str) and (folder / path).exists():
+            with source.at(("targets",)):
+                load_operation(source, path, settings.get("request"))
+    source.problems.raise_any()
+    return source.files
 
 
 class Pipelines(Http):
@@ -78,7 +93,8 @@ class Pipelines(Http):
 
         folder = Path() if isinstance(pipeline, Mapping) else Path(pipeline).parent
         plan = Plan(Source.on_disk(pipeline), [] if isinstance(targets, Mapping) else targets)
-        plan.keep_requirements()
+        plan.requirements()
+        _read_imports(plan.source, targets, folder)
         project = project or plan.pipeline.project
         own = {path: folder / path for path in plan.datasets if path not in datasets}
         ids = {
@@ -92,8 +108,13 @@ class Pipelines(Http):
 
     def _stored(self, datasets: Datasets, options: Mapping[str, Any]) -> Json:
         """A request's body for a stored version."""
+        body: Json = {"datasets": datasets}
+        if isinstance(targets := options["targets"], Mapping):
+            from jurat.spec.source import Source
+
+            body["files"] = _read_imports(Source.on_disk({}), targets, Path())
         if all(isinstance(each, int) for each in datasets.values()):
-            return {"datasets": datasets}
+            return body
         named = self.versions(name=options.get("pipeline_name"), project=options.get("project"), status="active")
         version_id = options.get("pipeline_version") or next((each["id"] for each in named), None)
         if version_id is None:
@@ -101,7 +122,7 @@ class Pipelines(Http):
         version = self.version(version_id)
         suites = [each for each in reversed(version["pipeline"]["suites"]) if each.get("dataset")]
         id_fields = {each["dataset"]: each.get("columns", {}).get("id", "id") for each in suites}
-        return {"datasets": self._replacements(datasets, id_fields, version["project"])}
+        return body | {"datasets": self._replacements(datasets, id_fields, version["project"])}
 
     def _replacements(self, datasets: Datasets, id_fields: Mapping[str, str], project: str) -> dict[str, int]:
         for path in datasets.keys() - id_fields.keys():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from jurat.client.http import Http, Json
-from jurat.client.runs import as_filter
+from jurat.client.runs import with_labels
 
 
 class Review(Http):
@@ -12,7 +12,7 @@ class Review(Http):
         self, *, labels: Mapping[str, str] | None = None, limit: int | None = None, **filters: str | None
     ) -> Iterator[Json]:
         """Newest first. The filters are those of `GET /reports`."""
-        return self._items("/reports", limit, label=as_filter(labels), **filters)
+        return self._items("/reports", limit, **with_labels(filters, labels))
 
     def report(self, report_id: int) -> Json:
         return self._call("GET", f"/reports/{report_id}")

@@ -36,8 +36,10 @@ class RunOptions(TypedDict, total=False):
     git_commit: str | None
 
 
-def as_filter(labels: Mapping[str, str] | None) -> list[str]:
-    return [f"{name}={value}" for name, value in (labels or {}).items()]
+def with_labels(filters: Mapping[str, Any], labels: Mapping[str, str] | None) -> dict[str, Any]:
+    given = filters.get("label") or []
+    written = [f"{name}={value}" for name, value in (labels or {}).items()]
+    return {**filters, "label": [*([given] if isinstance(given, str) else given), *written]}
 
 
 class Runs(Pipelines):
@@ -111,7 +113,7 @@ class Runs(Pipelines):
         self, *, labels: Mapping[str, str] | None = None, limit: int | None = None, **filters: str | int | None
     ) -> Iterator[Summary]:
         """Summaries, newest first. The filters are those of `GET /runs`."""
-        return self._items("/runs", limit, label=as_filter(labels), **filters)
+        return self._items("/runs", limit, **with_labels(filters, labels))
 
     def results(
         self, run_id: int, *, target: str | None = None, status: str | None = None, limit: int | None = None

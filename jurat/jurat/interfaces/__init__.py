@@ -34,5 +34,6 @@ def _tools_in(document: Any) -> list[dict[str, Any]] | None:
 
 def _tool(tool: dict[str, Any]) -> Operation:
     schema = tool.get("inputSchema") or tool.get("input_schema") or {}
+    taken, given = (each and openapi.flattened(each, each) for each in (schema, tool.get("outputSchema")))
     fields = list(schema.get("properties") or {})
-    return Operation(tool["name"], input_fields=fields, input_schema=schema, response_schema=tool.get("outputSchema"))
+    return Operation(tool["name"], input_fields=fields, input_schema=taken, response_schema=given)

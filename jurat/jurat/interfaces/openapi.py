@@ -11,7 +11,11 @@ MAX_DEPTH = 8
 _MOST_NODES = 5000
 _METHODS = ("get", "put", "post", "delete", "patch", "head", "options")
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
-_KEPT = ("type", "enum", "const", "default", "example", "required", "description", "format")
+_KEPT = (
+    "type", "enum", "const", "default", "example", "examples", "required", "description", "format", "pattern",
+    "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+    "minItems", "maxItems", "uniqueItems", "nullable", "readOnly",
+)  # fmt: skip
 
 
 def parse(document: dict[str, Any]) -> Interface:
@@ -52,9 +56,11 @@ def _operation(document: dict[str, Any], path: str, item: dict[str, Any], method
 def _parameter(document: dict[str, Any], described: dict[str, Any]) -> Parameter:
     place, style = described["in"], described.get("style", "form")
     repeated = place == "query" and described.get("explode", style == "form")
-    default = _follow(document, described.get("schema") or {}).get("default")
+    schema = flattened(document, described.get("schema") or {})
+    schema |= {key: described[key] for key in ("example", "description") if key in described}
     joined_by = None if repeated else _SEPARATORS.get(style, ",")
-    return Parameter(described["name"], place, place == "path" or described.get("required") is True, default, joined_by)
+    required = place == "path" or described.get("required") is True
+    return Parameter(described["name"], place, required, schema.get("default"), joined_by, schema)
 
 
 def _server(servers: Any) -> str:
@@ -74,7 +80,7 @@ def _content(document: dict[str, Any], holder: Any) -> tuple[str | None, dict[st
     media_type = next((kind for kind in content if "json" in kind), next(iter(content), None))
     if media_type is None:
         return None, None
-    schema = _Resolver(document).resolve((content[media_type] or {}).get("schema") or {}, 0)
+    schema = flattened(document, (content[media_type] or {}).get("schema") or {})
     return "application/json" if "*" in media_type else media_type, schema
 
 
@@ -90,6 +96,10 @@ def _follow(document: dict[str, Any], node: Any) -> dict[str, Any]:
             key = unquote(part).replace("~1", "/").replace("~0", "~")
             node = node[int(key)] if isinstance(node, list) else node[key]
     return node if isinstance(node, dict) else {}
+
+
+def flattened(document: dict[str, Any], schema: Any) -> dict[str, Any]:
+    return _Resolver(document).resolve(schema, 0)
 
 
 class _Resolver:

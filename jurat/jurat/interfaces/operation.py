@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from jurat.errors import suggest
 
-_TEXT_FIELDS = ("prompt", "text", "input", "query", "question", "message", "content", "body", "instruction", "q")
+TEXT_FIELDS = ("prompt", "text", "input", "query", "question", "message", "content", "body", "instruction", "q")
 
 
 class Parameter(Struct, omit_defaults=True):
@@ -20,6 +20,7 @@ class Parameter(Struct, omit_defaults=True):
     required: bool = False
     default: Any = None
     joined_by: str | None = None  # for a list; None repeats the name
+    schema: dict[str, Any] | None = None
 
 
 class Operation(Struct, omit_defaults=True):
@@ -47,7 +48,7 @@ class Operation(Struct, omit_defaults=True):
         needed = [name for name in texts if name in (self.input_schema or {}).get("required", ())]
         for candidates in (needed, texts):
             for found in (
-                [name for name in candidates if name.lower() in _TEXT_FIELDS],
+                [name for name in candidates if name.lower() in TEXT_FIELDS],
                 list(filter(_ends_like_text, candidates)),
             ):
                 if len(found) == 1:
@@ -77,7 +78,7 @@ class Operation(Struct, omit_defaults=True):
 def _ends_like_text(name: str) -> bool:
     """True of user_message and userQuery, but not of context or system_prompt."""
     words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)]
-    return bool(words) and words[-1] in _TEXT_FIELDS and "system" not in words
+    return bool(words) and words[-1] in TEXT_FIELDS and "system" not in words
 
 
 def _paths(schema: Any, at: str) -> Iterator[str]:

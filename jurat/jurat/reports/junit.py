@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.sax.saxutils import escape, quoteattr
 
 from jurat.errors import clip
-from jurat.reports import wording
+from jurat.reports import coverage, wording
 from jurat.reports.records import Summary, Trials
 from jurat.results import Trial
 
@@ -23,6 +23,8 @@ def write(summary: Summary, trials: Trials) -> Iterator[str]:
         errors = tests - counts["PASS"] - counts["FAIL"]
         yield f"<testsuite{_attributes(name=target, tests=tests, failures=counts['FAIL'], errors=errors, skipped=0)}>\n"
         facts = {"decision": card["decision"]} | {each["name"]: _line(each) for each in card["dimensions"]}
+        covered = coverage.rows(summary | {"targets": {target: card}})
+        facts |= {f"requirement {name}": f"{passed}; {text}" for name, text, passed, _ in covered}
         properties = "".join(f"<property{_attributes(name=name, value=value)}/>" for name, value in facts.items())
         yield f"<properties>{properties}</properties>\n"
         yield from map(_case, trials(target, None))

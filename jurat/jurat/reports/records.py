@@ -25,6 +25,7 @@ def record(trial: Trial) -> dict[str, Any]:
         "trace_id": trial.trace_id,
         "status": trial.status,
         "tags": trial.tags or [],
+        "requirements": trial.requirements or [],
         "input": trial.input,
         "output": answer.text,
         "outcome": answer.outcome,

@@ -35,6 +35,21 @@ def standing(summary: Figures) -> list[str]:
     return said
 
 
+def terms(summary: Figures) -> list[str]:
+    """What was run, where that is not simply a pipeline file as it stands."""
+    replaced, said = summary.get("replaced") or {"targets": [], "datasets": {}}, []
+    if summary.get("pipeline_version"):
+        said.append(f"It ran version {summary['pipeline_version']}, of {summary['pipeline_name']}.")
+    if replaced["targets"]:
+        said.append(f"Targets given for this run, in place of the pipeline's: {clip(', '.join(replaced['targets']))}.")
+    for path, count in replaced["datasets"].items():
+        own = f", which has {count['of']:,}" if count["of"] else ""
+        said.append(f"Other rows were given for this run: {count['rows']:,} in place of {path}{own}.")
+    if labels := summary.get("labels"):
+        said.append(f"Labels: {', '.join(f'{name}={value}' for name, value in labels.items())}.")
+    return said
+
+
 def tables(summary: Figures) -> list[tuple[str, tuple[str, ...], Sequence[tuple[str, ...]]]]:
     review = summary.get("review") or {}
     overrides = [

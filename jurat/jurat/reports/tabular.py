@@ -31,12 +31,17 @@ def _dimensions(summary: Summary) -> list[str]:
 
 
 def _columns(summary: Summary) -> dict[str, str]:
-    return _COLUMNS | {f"{name}.{part}": kind for name in _dimensions(summary) for part, kind in _PARTS.items()}
+    results = {f"{name}.{part}": kind for name in _dimensions(summary) for part, kind in _PARTS.items()}
+    return _COLUMNS | results | ({"requirements": "string"} if summary.get("coverage") else {})
 
 
 def _rows(summary: Summary, trials: Trials) -> Iterator[list[Any]]:
     names = _dimensions(summary)
-    return (_row(summary["id"], trial, names) for target in summary["targets"] for trial in trials(target, None))
+    for target in summary["targets"]:
+        for trial in trials(target, None):
+            yield _row(summary["id"], trial, names) + (
+                [as_text(trial.requirements or [])] if summary.get("coverage") else []
+            )
 
 
 def _row(run: int | None, trial: Trial, dimensions: list[str]) -> list[Any]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from jurat import __version__, regression
 from jurat.errors import clip
 from jurat.pii import masked
-from jurat.reports import review
+from jurat.reports import coverage, review
 from jurat.results import Trial, Verdict
 
 Figures = dict[str, Any]
@@ -98,8 +98,10 @@ def tables(summary: Figures) -> list[Table]:
             repeats.append((whose + each["dimension"], *counts, *chances, _some(each["flaky_cases"])))
             k = each["k"]
     flips = ("Newly failing", "Newly passing", "p") if any(len(row) > 4 for row in changes) else ()
+    padded = [(*row, "", "", "")[: 4 + len(flips)] for row in changes]
     found: list[Table] = [
-        ("Since the baseline", ("Dimension", "Change", "Was", "Is", *flips), changes),
+        ("Since the baseline", ("Dimension", "Change", "Was", "Is", *flips), padded),
+        (coverage.title(summary), coverage.HEADINGS, coverage.rows(summary)),
         ("Mean scores", ("Dimension", "Mean", "95% interval"), means),
         ("Repeated trials", ("Dimension", "Repeated", "Consistent", f"pass^{k}", f"pass@{k}", "Flaky cases"), repeats),
         ("Calls and cost", USE_HEADINGS, use(summary) if summary["id"] else []),
@@ -181,6 +183,7 @@ def remarks(summary: Figures) -> list[str]:
         said.append(f"The answers are those of run {summary['rescore_of']}.")
     if summary["self_test"]:
         said.append("A mock took part, so this run is evidence of nothing.")
+    said += [*review.terms(summary), *coverage.remarks(summary)]
     if summary.get("abridged"):
         said.append(f"This copy is drawn from part of the trials. `jurat export {summary['id']}` reads them all.")
     if comparisons := {name: card["comparison"] for name, card in summary["targets"].items() if card.get("comparison")}:

@@ -2,3 +2,7 @@
 
 USUAL_NAMES = ("jurat.yaml", "jurat.yml", "assay.yaml", "assay.yml")
 REQUIREMENTS = "requirements.md"
+
+
+def is_requirements_path(written: str) -> bool:
+    return "\n" not in written and written.lower().endswith((".md", ".markdown", ".txt"))

@@ -15,7 +15,7 @@ from jurat.results import Answer, Trial
 from jurat.scorers.custom import CONTROLS
 from jurat.scorers.examining import Examined
 from jurat.spec.by_row import RowChecks
-from jurat.spec.pipeline import InlineCase, Suite, is_messages
+from jurat.spec.pipeline import WHOLE_ROW, Columns, InlineCase, Suite, is_messages
 from jurat.spec.steps import Row, Step
 
 
@@ -90,7 +90,7 @@ class SuitePlan:
         for name, kind in suite.types.items():
             row[name] = _as_type(name, kind, lookup(row, name))
         # A mapped field must exist, and `{{ input }}` finds the one that `columns` calls the input.
-        mapped = {name: lookup(row, getattr(columns, name)) for name in columns.model_fields_set}
+        mapped = {name: _mapped(row, columns, name) for name in columns.model_fields_set}
         given = row | mapped if mapped else row
         tags, name = given.get("tags"), case_id(row, columns.id, number)
         if tags is not None:
@@ -104,6 +104,14 @@ class SuitePlan:
         for key, value in (mapped | {"id": mapped.get("id", name)}).items():
             row.setdefault(key, value)
         return case
+
+
+def _mapped(row: Row, columns: Columns, name: str) -> Any:
+    if name == "input" and columns.input == WHOLE_ROW:
+        return {
+            key: value for key, value in row.items() if key not in (columns.id, columns.context, columns.tags, "kind")
+        }
+    return lookup(row, getattr(columns, name))
 
 
 def _as_type(name: str, kind: CellKind, cell: Any) -> Any:

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator
 
+from jurat.hosts import origin
 from jurat.spec.validation import Invalid, Settings
 
 _SECRET_FIELD = r"(.*[_-])?(api[_-]?key|(access|auth|api|bearer)[_-]?token|secret|password|authorization)"
@@ -50,6 +51,10 @@ def _url(value: str) -> str:
         raise ValueError(f"the URL holds a credential, which would be stored. {ADVICE}")
     if parts.port == 0:
         raise ValueError("the port must be between 1 and 65535.")
+    try:
+        origin(value)
+    except ValueError:
+        raise ValueError("its host is not a valid name or address. Correct it.") from None
     return value
 
 

@@ -1,6 +1,7 @@
 """The shape of a pipeline file."""
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ from jurat.scorers.policy import Budgets
 from jurat.spec.validation import Filled, Invalid, Name, Rate, Settings, Text, explain
 
 Part = Literal["answer", "context", "tool_calls", "usage", "reasoning"]
+WHOLE_ROW = "*"  # as the column of the input
 MAX_TARGETS = 1000
 MAX_REPEATS = 10_000
 
@@ -73,6 +75,14 @@ AnyJudge = Annotated[Target, BeforeValidator(read_judge)]
 Prompt = Annotated[Any, AfterValidator(_prompt)]
 
 
+class CheckTest(Settings):
+    """An answer that its check must pass, or fail."""
+
+    expect: Literal["pass", "fail"]
+    answer: Any
+    row: dict[str, Any] = Field(default_factory=dict)
+
+
 class CheckUse(Settings):
     """A check as a suite or a case asks for it."""
 
@@ -86,6 +96,12 @@ class CheckUse(Settings):
     on: Part = "answer"
     negate: bool = False
     threshold: Rate | None = None
+    requirement_ref: Text | None = None
+    only: Filled | None = None  # a glob of the inline cases that a suite's check is for
+    tests: list[CheckTest] = Field(default_factory=list)
+
+    def is_for(self, case: str) -> bool:
+        return self.only is None or fnmatchcase(case, self.only)
 
     @property
     def judged(self) -> bool:
@@ -115,6 +131,7 @@ class InlineCase(Settings):
     context: Any = None
     tags: list[Text] = Field(default_factory=list)
     checks: list[CheckUse] = Field(default_factory=list)
+    required: bool = True
     gate: Literal["all_required"] | None = None  # Assay writes it; it is the only rule there is
 
 
@@ -157,9 +174,20 @@ class Suite(Settings):
             raise Invalid("only a dataset's rows name their dimensions. Add `dataset`.", "by_row")
         if self.dataset and not self.checks and not self.by_row:
             raise Invalid("nothing would check the dataset's rows. Add `checks` to the suite.")
+        return self
+
+    @model_validator(mode="after")
+    def _pairs_checks_with_cases(self) -> Self:
         for index, case in enumerate(self.cases):
-            if not case.checks and not self.checks:
+            if not case.checks and not any(check.is_for(case.id) for check in self.checks):
                 raise Invalid("nothing would check this case. Add `checks` to it or its suite.", "cases", index)
+            if any(check.only for check in case.checks):
+                raise Invalid("`only` is for a suite's checks. Remove it.", "cases", index, "checks")
+        for index, check in enumerate(self.checks):
+            if check.only and (self.dataset or not any(check.is_for(case.id) for case in self.cases)):
+                raise Invalid(
+                    "it must match the id of an inline case, in a suite with no dataset.", "checks", index, "only"
+                )
         return self
 
 

@@ -1,10 +1,10 @@
 """A validated pipeline, ready to run: its targets, its cases and their dimensions."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
@@ -17,17 +17,18 @@ from jurat.results import Trial, worst
 from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension, Purpose
 from jurat.scorers import SCORERS
 from jurat.scorers.custom import CONTROLS
-from jurat.spec import REQUIREMENTS
+from jurat.spec import REQUIREMENTS, is_requirements_path
 from jurat.spec.by_row import Census, RowChecks
 from jurat.spec.cases import Case, Contestant, SuitePlan
 from jurat.spec.pipeline import CheckUse, Pipeline, Suite
 from jurat.spec.rehearsal import Rehearsal
 from jurat.spec.source import Source
 from jurat.spec.steps import Step, compile_step
+from jurat.spec.tracing import Tracing
 from jurat.spec.validation import Invalid
 from jurat.spec.yamlfile import Location
 
-CASES = "cases"
+CASES, OPTIONAL_CASES = "cases", "optional_cases"
 
 
 def target_label(name: str) -> str:
@@ -49,6 +50,7 @@ class Plan:
         self._read_targets_files()
         self._first_step: dict[str, Step] = {}
         self._judged: set[str] = set()
+        self.tracing = Tracing([])
         self.suites = [self._suite(suite, ("suites", i)) for i, suite in enumerate(self.pipeline.suites)]
         source.problems.raise_any()
         self.targets = _select(list(self._contestants()), globs)
@@ -62,27 +64,29 @@ class Plan:
         """Each dataset's path, and the field that holds its ids."""
         return {each.dataset: each.columns.id for each in reversed(self.pipeline.suites) if each.dataset}
 
-    def keep_requirements(self) -> None:
-        """Add to its files the requirements that it names, or those beside it if it holds none itself."""
+    def requirements(self) -> str | None:
+        """The text that it holds or names, else that of the usual file beside it. A file joins its files."""
         named = self.pipeline.requirements or REQUIREMENTS
-        if re.fullmatch(r"\S+\.(md|txt)", named, re.IGNORECASE):
-            with suppress(ValueError):
-                self.source.text(named)
+        if not is_requirements_path(named):
+            return named
+        with suppress(ValueError):
+            return self.source.text(named)
+        return None
 
     @property
-    def _all_steps(self) -> Iterator[Step]:
+    def all_steps(self) -> Iterator[Step]:
         inline = (case.steps for suite in self.suites for case in suite.inline)
         return chain(*(suite.steps for suite in self.suites), *inline)
 
     @property
     def has_generated_checks(self) -> bool:
-        return any(step.jailed for step in self._all_steps)
+        return any(step.jailed for step in self.all_steps)
 
     @cached_property
     def endpoints(self) -> dict[str, Target]:
         """What the run would call, by label."""
         panels = [
-            *(step.panel for step in self._all_steps),
+            *(step.panel for step in self.all_steps),
             *(suite.by_row.bench.panel for suite in self.suites if suite.by_row),
         ]
         seated = [name for panel in panels if panel for name in panel.judges]
@@ -132,7 +136,7 @@ class Plan:
                 for name in {name for name, _ in checks} | ({CASES} if in_policy else set()):
                     dimensions[name].planned += cases * suite.spec.repeats
                     dimensions[name].repeated |= suite.spec.repeats > 1 or name in census.repeated
-        return list(dimensions.values())
+        return [*dimensions.values(), *self.tracing.dimensions(self.suites, picked)]
 
     def grade(self, case: Case, trial: Trial) -> str:
         """Set the trial's status, and give its marks: the answer's, then each dimension's."""
@@ -143,6 +147,7 @@ class Plan:
         if self._in_policy(case.suite, bool(required) and not case.is_control):
             by_name[CASES] = overall
         marks = [MARKS[by_name[name]] if name in by_name else NO_MARK for name in self._positions]
+        marks += self.tracing.marks(case, trial) if self.tracing.traced else ()
         return ANSWER_MARKS.get(trial.answer.outcome if trial.answer else "", NO_MARK) + "".join(marks)
 
     def _read_targets_files(self) -> None:
@@ -152,23 +157,29 @@ class Plan:
                 spec.read_files(self.source)
 
     def _suite(self, suite: Suite, location: Location) -> SuitePlan:
-        steps = self._steps(suite.checks, location)
-        prompt = _prompt(suite.prompt)
-        inline = [
-            Case.inline(suite, case, steps + self._steps(case.checks, (*location, "cases", index)), prompt)
-            for index, case in enumerate(suite.cases)
-        ]
+        steps, prompt, inline = self._steps(suite.checks, location), _prompt(suite.prompt), []
+        for index, case in enumerate(suite.cases):
+            place = (*location, "cases", index)
+            own = [step for step in steps if step.use and step.use.is_for(case.id)]
+            own += self._steps(case.checks, place, claim=case.required)
+            if not case.required:
+                own = [replace(step, name=OPTIONAL_CASES, required=False, scale=None, rate=1) for step in own]
+                with self.source.at(place):
+                    for step in own:
+                        self._claim_name(step)
+            inline.append(Case.inline(suite, case, own, prompt))
         by_row = None
         with self.source.at((*location, "by_row")):
             by_row = RowChecks(suite.by_row, self.pipeline) if suite.by_row else None
         return SuitePlan(suite, steps, prompt, inline, by_row)
 
-    def _steps(self, uses: list[CheckUse], owner: Location) -> list[Step]:
+    def _steps(self, uses: list[CheckUse], owner: Location, *, claim: bool = True) -> list[Step]:
         steps = []
         for index, use in enumerate(uses):
             location = (*owner, "checks", index)
             if step := compile_step(use, self.pipeline, self.source, location):
                 steps.append(step)
+            if step and claim:
                 with self.source.at(location):
                     self._claim_name(step)
         return steps

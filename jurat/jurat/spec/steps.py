@@ -60,6 +60,7 @@ class Step:
     panel: Panel | None = None
     rate: float = 1.0  # the pass rate that its dimension needs by default
     scale: Scale | None = None
+    use: CheckUse | None = None  # None for a row's own dimension
 
 
 def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Location) -> Step | None:
@@ -80,7 +81,7 @@ def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Lo
             step = _check(use, settings, threshold, pipeline, source, location)
         if step:
             step.name, step.required, step.negate = _name(use), use.required, use.negate
-            step.threshold, step.on = threshold, use.on
+            step.threshold, step.on, step.use = threshold, use.on, use
             return step
     return None
 

@@ -57,7 +57,8 @@ def _extend_runs() -> None:
 
 def _add_projects() -> None:
     columns: dict[str, Any] = {"name": _TEXT, "separate_duties": _FLAG, "binding_assignment": _FLAG}
-    _table("projects", "name", columns | {"created_at": _REAL}, {"max_cost": _REAL})
+    charged = sa.Column("charged", _REAL, nullable=False, server_default="0")
+    _table("projects", "name", columns | {"created_at": _REAL}, {"max_cost": _REAL}, charged)
     columns = {"project": _TEXT, "dataset_id": _BIG, "name": _TEXT}
     _table("holdings", "project dataset_id", columns, {}, _refers("holdings", "dataset_id", "datasets.id"))
     columns = {"id": _ID, "number": _INT, "created_at": _REAL}
@@ -180,6 +181,7 @@ def _carry_over(db: sa.Connection) -> None:
         origin = json.loads(run.origin)
         origin.setdefault("purpose", "self_test" if origin["self_test"] else "release")
         origin = {"suites": None, "rows": None, "labels": {}, "on_behalf_of": None, "needs_review": True} | origin
+        origin["replaced"] = None
         series = json.dumps([run.project, run.project, {}], separators=(",", ":"), ensure_ascii=False)
         do(
             "UPDATE runs SET origin = :origin, pipeline_name = project, series = :series, decision = :decision "
