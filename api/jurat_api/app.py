@@ -5,6 +5,7 @@ from werkzeug.routing import IntegerConverter
 
 from jurat_api import (
     accounts,
+    builds,
     datasets,
     guard,
     hooks,
@@ -42,7 +43,7 @@ def create_app(store: Store, mode: Mode) -> Flask:
     app.before_request(guard.admit)
     app.after_request(_protected)
     app.register_error_handler(Exception, pages.failure)
-    for each in (datasets, starting, hooks, runs, versions, reports, projects, accounts, webhooks, pages):
+    for each in (datasets, starting, hooks, runs, versions, builds, reports, projects, accounts, webhooks, pages):
         each.routes.attach(app)
     return app
 

@@ -336,3 +336,27 @@ class Delivery(BaseModel):
     error: str | None
     created_at: str
     due_at: str
+
+
+class Build(BaseModel):
+    id: int
+    project: str
+    state: Literal["queued", "running", "complete", "cancelled", "error"]
+    progress: dict[str, int | None] = Field(description="Requirements `done`, of the `total` that need building.")
+    waiting: str | None
+    error: str | None
+    cost_usd: float | None
+    version_id: int | None
+    started_by: str | None
+    created_at: str
+
+
+class Built(BaseModel):
+    pipeline: dict[str, Any]
+    files: dict[str, str] = Field(description="Those to write: path to text.")
+    removed: list[str]
+    report: dict[str, Any]
+
+
+class WholeBuild(Build):
+    result: Built | None

@@ -14,6 +14,7 @@ from jurat import JuratError, __version__
 from jurat_cli import (
     accounts,
     administering,
+    generating,
     inspecting,
     listing,
     pinging,
@@ -31,6 +32,7 @@ from jurat_cli.exits import COULD_NOT_RUN, printable
 _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Runs": (*running.COMMANDS, *inspecting.COMMANDS),
     "Pipelines and datasets": (
+        *generating.COMMANDS,
         versioning.pipeline,
         validating.validate,
         pinging.target,

@@ -66,9 +66,9 @@ def test(spec: str | None, as_json: bool) -> int:
     from jurat.jsonio import as_text
     from jurat.spec.plan import Plan
     from jurat.spec.source import Source
-    from jurat.trying import test_checks
+    from jurat.trying import put_to_their_tests
 
-    tested = test_checks(Plan(Source.on_disk(pipeline_file(spec))))
+    tested = put_to_their_tests(Plan(Source.on_disk(pipeline_file(spec))))
     results = [
         {"check": name, "expect": test.expect, "answer": test.answer, "status": found.status, "detail": found.detail}
         | {"ok": found.status == test.expect.upper()}

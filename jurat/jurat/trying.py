@@ -80,7 +80,7 @@ class Tested(NamedTuple):
     results: list[tuple[CheckTest, Verdict]]  # none if the check has no tests
 
 
-def test_checks(plan: Plan) -> list[Tested]:
+def put_to_their_tests(plan: Plan) -> list[Tested]:
     """Put each of the pipeline's checks to its own tests."""
     found = dict(_distinct(plan))
     uses = [(name, use) for (name, _), use in found.items()]

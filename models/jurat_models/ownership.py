@@ -7,11 +7,12 @@ from sqlalchemy import Column, select
 
 from jurat.errors import NotFound
 from jurat_models.actors import Actor
+from jurat_models.builds import no_such_build
 from jurat_models.datasets import no_such_dataset
 from jurat_models.review import no_such_report
 from jurat_models.store import Store
 from jurat_models.summaries import no_such_run
-from jurat_models.tables import holdings, runs, versions, webhooks
+from jurat_models.tables import builds, holdings, runs, versions, webhooks
 from jurat_models.versions import no_such_version
 from jurat_models.webhooks import no_such_webhook
 
@@ -21,6 +22,7 @@ OWNED: dict[str, tuple[Column[Any], Column[Any], Callable[[Any], NotFound]]] = {
     "report_id": (runs.c.id, runs.c.project, no_such_report),
     "version_id": (versions.c.id, versions.c.project, no_such_version),
     "dataset_id": (holdings.c.dataset_id, holdings.c.project, no_such_dataset),
+    "build_id": (builds.c.id, builds.c.project, no_such_build),
     "webhook_id": (webhooks.c.id, webhooks.c.project, no_such_webhook),
 }
 

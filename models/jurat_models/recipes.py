@@ -71,9 +71,7 @@ class Recipe:
 
     @cached_property
     def prices(self) -> dict[str, Price | None]:
-        return {
-            label: None if each is None else Price.model_validate(each) for label, each in self.setup.prices.items()
-        }
+        return as_prices(self.setup.prices)
 
     @property
     def fetch(self) -> Fetch:
@@ -150,11 +148,7 @@ class Recipe:
         uncalled = {target_label(target.base) for target in self.plan.targets if self.setup.replay}
         for label, spec in self.plan.endpoints.items():
             if self.prices[label] is None and not spec.reports_cost() and label not in uncalled:
-                raise InputError(
-                    f"A cap on cost needs every price, and none is known for {label}. "
-                    "Give it `price: {input: ..., output: ...}`, in dollars for a million tokens. "
-                    "Under a project's cap on an enforced server, only the operator can: in JURAT_PRICING_FILE."
-                )
+                raise no_price(label)
 
 
 def prepare(
@@ -167,9 +161,26 @@ def prepare(
     with store.read() as db:
         bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
     censuses = (rehearsals.remembered if remember else rehearsals.rehearse)(store, plan, bound)
-    prices = {label: _price(spec, label in doubted) for label, spec in plan.endpoints.items()}
-    written = {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
-    return Recipe(plan, Setup(plan.globs, bound, written, censuses=censuses, traced=traced(plan)), store)
+    return Recipe(
+        plan, Setup(plan.globs, bound, priced(plan.endpoints, doubted), censuses=censuses, traced=traced(plan)), store
+    )
+
+
+def priced(endpoints: Mapping[str, Target], doubted: Container[str]) -> dict[str, dict[str, Any] | None]:
+    prices = {label: _price(spec, label in doubted) for label, spec in endpoints.items()}
+    return {label: price.model_dump(exclude_defaults=True) if price else None for label, price in prices.items()}
+
+
+def as_prices(written: Mapping[str, dict[str, Any] | None]) -> dict[str, Price | None]:
+    return {label: None if each is None else Price.model_validate(each) for label, each in written.items()}
+
+
+def no_price(label: str) -> InputError:
+    return InputError(
+        f"A cap on cost needs every price, and none is known for {label}. "
+        "Give it `price: {input: ..., output: ...}`, in dollars for a million tokens. "
+        "Under a project's cap on an enforced server, only the operator can: in JURAT_PRICING_FILE."
+    )
 
 
 def _price(spec: Target, doubted: bool) -> Price | None:

@@ -17,10 +17,11 @@ log = logging.getLogger(__name__)
 
 
 class Wake(NamedTuple):
-    """A call for some worker to claim a chunk. Losing or repeating one does no harm."""
+    """A call for some worker to claim a chunk, or a build. Losing or repeating one does no harm."""
 
-    chunk_id: int
+    id: int
     urgent: bool = False
+    is_build: bool = False
 
 
 @dataclass

@@ -407,3 +407,24 @@ deliveries = Table(
     Index("deliveries_by_webhook", "webhook_id", "id"),
     sqlite_autoincrement=True,
 )
+
+builds = Table(
+    "builds",
+    metadata,
+    _column("id", Id, primary_key=True),
+    _column("project", Label),
+    _column("state", Text),
+    _column("standalone", Boolean),
+    _column("attempt", Integer),
+    _column("started_by", Label, nullable=True),
+    _column("progress", Json),
+    _column("error", Label, nullable=True),
+    _column("version_id", BigInteger, nullable=True),
+    _column("created_at", Double),
+    _column("touched_at", Double),
+    _column("job", Json),
+    _column("result", Json, nullable=True),
+    CheckConstraint("state IN ('queued', 'running', 'complete', 'cancelled', 'error')", name="builds_state_known"),
+    Index("builds_by_state", "state"),
+    sqlite_autoincrement=True,
+)

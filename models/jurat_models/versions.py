@@ -45,12 +45,12 @@ def add(recipe: Recipe, actor: Actor, project: str, arrival: Arrival) -> tuple[V
         db = work.db
         datasets.give(db, project, {path: each.id for path, each in recipe.setup.datasets.items()})
         projects.lock(db, project)
-        latest = db.execute(
+        last = db.execute(
             select(versions).filter_by(project=project, name=name).order_by(versions.c.number.desc()).limit(1)
         ).first()
-        if latest and all(latest._mapping[key] == value for key, value in same.items()):
-            return _shown(db, latest.id), False
-        values = same | {"project": project, "name": name, "number": latest.number + 1 if latest else 1}
+        if last and all(last._mapping[key] == value for key, value in same.items()):
+            return _shown(db, last.id), False
+        values = same | {"project": project, "name": name, "number": last.number + 1 if last else 1}
         values |= {"status": "draft", "spec_hash": recipes.keep_spec(db, source), "datasets": bound}
         creation = insert(versions).values(**values, created_by=actor.name, created_at=Now())
         return _noted(db, actor, "imported", db.execute(creation.returning(versions.c.id)).scalar_one()), True
@@ -80,6 +80,13 @@ def whole(store: Store, version_id: int) -> Version:
         version = _shown(db, version_id)
         content = select(specs.c.pipeline, specs.c.files, versions.c.folder).join(versions)
         return version | as_dict(db.execute(content.where(versions.c.id == version_id)).one())
+
+
+def latest(store: Store, project: str, name: str) -> Version | None:
+    query = select(versions.c.id).filter_by(project=project, name=name).order_by(versions.c.number.desc())
+    with store.read() as db:
+        found = db.scalar(query.limit(1))
+    return whole(store, found) if found else None
 
 
 def source_of(version: Version) -> Source:

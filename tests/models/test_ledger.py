@@ -32,7 +32,7 @@ class Ledger:
     def __init__(self, store):
         self.store = store
         self.queue = []
-        store.publish = lambda wakes: self.queue.extend(wake.chunk_id for wake in wakes)
+        store.publish = lambda wakes: self.queue.extend(wake.id for wake in wakes)
 
     def start(self, rows):
         suite = {"id": "s", "dataset": "d", "checks": [HAS_WINDOW]}

@@ -17,7 +17,7 @@ PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "POST /api
 NEEDS = {
     "viewer": "POST /logout, POST @logout, PATCH @accounts, POST @tokens, DELETE @tokens/1",
     "runner": "POST @datasets, POST @runs, POST @pings, POST /hooks/run, POST @runs/1/pause, POST @runs/1/cancel, "
-    "POST @runs/1/resume, POST @versions, DELETE @versions/1, POST @reports/1/submit",
+    "POST @runs/1/resume, POST @builds, POST @builds/1/cancel, POST @versions, DELETE @versions/1, POST @reports/1/submit",
     "reviewer": "POST @versions/1/activate, POST @versions/1/archive, POST @reports/1/assign, POST @reports/1/overrides, "
     "POST @reports/1/send-back, POST @reports/1/approve, POST @reports/1/reject, POST @reports/1/withdraw, GET @accounts",
     "admin": "POST @accounts, POST @projects, POST @webhooks, DELETE @webhooks/1, POST @webhooks/1/retry, GET @callback-secret",
@@ -35,11 +35,12 @@ def walk(app):
 
 @pytest.fixture
 def furnished(team, tmp_path, receiver):
-    """Project p has a dataset, version, run, report and webhook, each with the id 1."""
+    """Project p has a dataset, version, run, report, webhook and build, each with the id 1."""
     team.operator.import_pipeline(write_pipeline(tmp_path, {"adapter": "recorded", "field": "input"}))
     team.operator.activate(1)
     team.operator.run(pipeline_version=1)
     team.operator.call("POST", "/webhooks", url=receiver.url, project="p")
+    team.operator.call("POST", "/builds", requirements="Answers are JSON.", name="p", offline=True)
     return team
 
 

@@ -120,3 +120,33 @@ def test_a_real_server_answers_and_judges_through_each_protocol(ollama, site):
     write_pipeline(site.folder, small, rows=[{"input": "word " * 5000}])
     assert site.json("run", exits=1)["decision"] == "INCOMPLETE"
     assert "context" in site.export(2)[0]["error"]
+
+
+@pytest.mark.real_model
+@pytest.mark.timeout(1500)
+def test_a_poor_model_builds_a_pipeline_that_is_proven_or_gives_a_clear_error(ollama, site):
+    ran = 0
+    for seed, requirements in enumerate(
+        ["- The answer is valid JSON.", "- The answer mentions Paris.\n- It is polite."] * 3
+    ):
+        (site.folder / "requirements.md").write_text(requirements)
+        params = {"temperature": 0.7, "seed": seed, "max_tokens": 400, "timeout": 300}
+        model = {"model": "smol", "endpoint": ollama, "params": params, "limits": {"concurrency": 2}}
+        options = (
+            "--target",
+            json.dumps(model | {"adapter": "openai_compat"}),
+            "--judge",
+            json.dumps(model | {"provider": "openai_compat"}),
+        )
+        build = site.spawn("generate", *options, "--out", seed)
+        out, err = build.communicate()
+        print(seed, out, err)
+        assert "Traceback" not in err
+        if build.returncode:
+            assert (build.returncode, "No check could be built" in err) == (2, True)
+            continue
+        site.jurat("check", "test", seed)
+        summary = json.loads(site.spawn("run", seed, "--json").communicate()[0])
+        print(summary["decision"], summary["coverage"])
+        ran += summary["state"] == "complete"
+    assert ran

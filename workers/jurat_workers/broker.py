@@ -1,4 +1,4 @@
-"""The `runs` queue on Celery and Redis. A message holds one chunk's id, and nothing else."""
+"""The `runs` queue on Celery and Redis. A message holds one chunk's or build's id, and nothing else."""
 
 import logging
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from jurat_workers.sandbox import QueuedSandbox
 log = logging.getLogger(__name__)
 
 QUEUE = "runs"
-_TASK = "jurat.run_chunk"
+_TASK, _BUILD_TASK = "jurat.run_chunk", "jurat.build"
 _URGENT, _ROUTINE = 0, 3
 
 
@@ -33,7 +33,8 @@ class CeleryQueue:
             producer.connection.ensure_connection(max_retries=0)
             for wake in wakes:
                 priority = _URGENT if wake.urgent else _ROUTINE
-                self._app.send_task(_TASK, (wake.chunk_id,), producer=producer, priority=priority, retry=False)
+                task = _BUILD_TASK if wake.is_build else _TASK
+                self._app.send_task(task, (wake.id,), producer=producer, priority=priority, retry=False)
 
     def close(self) -> None:
         self._app.close()
@@ -45,6 +46,10 @@ class CeleryQueue:
         @self._app.task(name=_TASK, shared=False)
         def run_chunk(chunk_id: int) -> None:
             runner.work(chunk_id)
+
+        @self._app.task(name=_BUILD_TASK, shared=False)
+        def build(build_id: int) -> None:
+            runner.build(build_id)
 
         signals.worker_shutting_down.connect(lambda **_: runner.stop(), weak=False)
         runner.start()

@@ -16,14 +16,14 @@ class LocalQueue:
     def __init__(self, store: Store) -> None:
         self._runner = Runner(store)
         self._runner.start()
-        self._wakes: PriorityQueue[tuple[bool, int, int]] = PriorityQueue()
+        self._wakes: PriorityQueue[tuple[bool, int, Wake]] = PriorityQueue()
         self._arrivals = count()
         self._slots = ThreadPoolExecutor(SLOTS, "jurat-chunk")
         self._closed = False
 
     def publish(self, wakes: Sequence[Wake]) -> None:
         for wake in () if self._closed else wakes:
-            self._wakes.put((not wake.urgent, next(self._arrivals), wake.chunk_id))
+            self._wakes.put((not wake.urgent, next(self._arrivals), wake))
             self._slots.submit(self._work_on_next)
 
     def close(self) -> None:
@@ -34,6 +34,7 @@ class LocalQueue:
 
     def _work_on_next(self) -> None:
         try:
-            self._runner.work(self._wakes.get()[2])
+            wake = self._wakes.get()[2]
+            (self._runner.build if wake.is_build else self._runner.work)(wake.id)
         except Exception:
-            log.exception("A chunk could not be claimed")
+            log.exception("Work could not be claimed")

@@ -16,7 +16,7 @@ from jurat.calls.network import Network, new_loop
 from jurat.calls.sharing import Pools
 from jurat.errors import Unavailable
 from jurat.generated.sandbox import Sandbox
-from jurat_models import leases, recipes, roster, trials
+from jurat_models import builds, leases, recipes, roster, trials
 from jurat_models.leases import Claim
 from jurat_models.recipes import Recipe
 from jurat_models.store import Store
@@ -43,6 +43,7 @@ class Runner:
         self._suspect = threading.Lock()
         self._held: list[int] = []
         self._shifts: dict[tuple[int, int], Shift] = {}
+        self._builds: set[asyncio.Task[None]] = set()
         self._network = Network(pools, sandbox)
         self._stopping = threading.Event()
         self._loop = new_loop()
@@ -85,6 +86,21 @@ class Runner:
         except Unavailable as error:
             log.warning("%s. Chunk %s is left for a sweep.", error, chunk_id)
 
+    def build(self, build_id: int) -> None:
+        """Claim a build and carry it out."""
+        from jurat_workers.building import Building
+
+        async def carry_out(claim: builds.Claim) -> None:
+            self._builds.add(task := asyncio.create_task(Building(self._store, self._network, claim).carry_out()))
+            await asyncio.wait([task])
+            self._builds.discard(task)
+
+        try:
+            if not self._stopping.is_set() and (claim := builds.claim(self._store, build_id)):
+                asyncio.run_coroutine_threadsafe(carry_out(claim), self._loop).result()
+        except Unavailable as error:
+            log.warning("%s. Build %s is left for a sweep.", error, build_id)
+
     def _work_on(self, claim: Claim) -> None:
         self._held.append(claim.chunk_id)
         try:
@@ -122,7 +138,9 @@ class Runner:
     async def _wind_down(self) -> None:
         for shift in self._shifts.values():
             shift.stop(_PARTING_GRACE)
-        if tasks := [shift.task for shift in self._shifts.values()]:
+        for task in self._builds:
+            task.cancel()
+        if tasks := [*self._builds, *(shift.task for shift in self._shifts.values())]:
             _, late = await asyncio.wait(tasks, timeout=_LAST_FLUSH)
             for task in late:
                 task.cancel()
@@ -147,6 +165,8 @@ class Runner:
                     trusted_from = monotonic() + _GRACE
                 if monotonic() >= trusted_from:
                     leases.sweep(self._store, list(self._held), idle=len(self._held) < SLOTS)
+                    if not self._store.standalone:
+                        builds.sweep(self._store)
             except Unavailable as error:
                 log.warning("%s", error)
                 trusted_from = monotonic() + SWEEP_EVERY + _GRACE

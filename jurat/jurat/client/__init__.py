@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from jurat.client.builds import Builds
 from jurat.client.http import Json
 from jurat.client.review import Review
 from jurat.client.runs import Runs
 
 
-class Client(Runs, Review):
+class Client(Runs, Builds, Review):
     """Starts runs on a Jurat server, follows them, fetches their results and reviews them."""
 
     def log_in(self, name: str, password: str) -> Json:

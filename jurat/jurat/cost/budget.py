@@ -27,6 +27,10 @@ class Budget:
         self._update()
         return amount
 
+    @property
+    def is_waited_for(self) -> bool:
+        return self._waiting > 0
+
     async def wait(self) -> None:
         self._waiting += 1
         try:

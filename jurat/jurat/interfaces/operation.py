@@ -49,7 +49,7 @@ class Operation(Struct, omit_defaults=True):
         for candidates in (needed, texts):
             for found in (
                 [name for name in candidates if name.lower() in TEXT_FIELDS],
-                list(filter(_ends_like_text, candidates)),
+                list(filter(ends_like_text, candidates)),
             ):
                 if len(found) == 1:
                     return found[0]
@@ -75,7 +75,7 @@ class Operation(Struct, omit_defaults=True):
         return list(_paths(self.response_schema, "$"))
 
 
-def _ends_like_text(name: str) -> bool:
+def ends_like_text(name: str) -> bool:
     """True of user_message and userQuery, but not of context or system_prompt."""
     words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)]
     return bool(words) and words[-1] in TEXT_FIELDS and "system" not in words

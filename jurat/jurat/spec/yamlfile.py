@@ -78,18 +78,31 @@ class _Dumper(yaml.SafeDumper):
         for start in {*yaml.SafeDumper.yaml_implicit_resolvers, *_Loader.yaml_implicit_resolvers}
     }
 
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        is_brief = len(data) < 9 and all(
+            isinstance(each, str) and re.fullmatch(r"[\w/.-]{1,60}", each) for each in data
+        )
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_brief)
+
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # Unquoted, these would be read back as plain line breaks.
-        style = '"' if re.search("[\x85\u2028\u2029]", data) else "|" if "\n" in data else None
+        # In a block, these would be read back as plain line breaks, or would end the document.
+        style = '"' if re.search("[\x85\u2028\u2029]|(^|\n)\n$", data) else "|" if "\n" in data else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def dump(value: Any) -> str:
     """YAML that `parse` reads back as the same value."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**31)
 
 
 @dataclass

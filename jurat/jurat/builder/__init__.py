@@ -1,0 +1,1 @@
+"""Building a pipeline from requirements and a target's interface."""
