@@ -73,10 +73,21 @@ def test_an_unknown_requirement_is_repaired_by_number_then_by_words_then_by_aski
     assert 'no requirement "R9"' in script.calls("intents")[1].text
 
 
-def test_a_requirement_that_the_model_never_covers_is_named_by_the_build_and_the_run(generate, client, script):
+def test_a_requirement_with_no_usable_intent_is_tested_as_it_is_written(generate, script):
     script.replies["intents"] = [{"intents": [intent(), intent("R2", template="magic"), intent("R2", how="hope")]}]
-    report = generate("State the window.", "Be magic.")
-    assert (report["R2"]["status"], "no template" in report["R2"]["untested"][0]["reason"]) == ("untested", True)
+    [check] = generate("State the window.", "Replies are JSON.")["R2"]["checks"]
+    assert (check["how"], check["assertion"], 'no template "magic"' in check["why"]) == (
+        "judge",
+        "Replies are JSON.",
+        True,
+    )
+    script.replies["route"] = [{"way": "valid_json"}]
+    assert generate(rebuild=["R2"])["R2"]["checks"][0]["name"] == "r2_valid_json"
+
+
+def test_an_untested_requirement_is_named_by_the_build_and_the_run(generate, client, script):
+    script.replies["intents"] = [{"intents": [intent(), intent("R2", "none")]}]
+    assert generate("State the window.", "Stay up all year.")["R2"]["status"] == "untested"
     assert client.run("jurat.yaml")["coverage"]["untested"] == ["R2"]
 
 
@@ -105,14 +116,15 @@ def test_code_gets_two_repairs_and_then_a_judge_takes_over(generate, script, tmp
 
 
 @pytest.mark.parametrize(
-    ("template", "params"),
-    [("regex_match", {"pattern": ".*"}), ("contains", {"value": "never said"}), ("contains", {"valu": 1}), ("json_schema", {"schema_ref": "requirements.md"})],
+    ("template", "params", "right"),
+    [("regex_match", {"pattern": ".*"}, {"pattern": "days"}), ("contains", {"value": "never said"}, {"value": "30"}), ("contains", {"valu": 1}, {"value": "30"}),
+     ("length_bound", {"min": 0}, {"min": 12})],
 )  # fmt: skip
-def test_a_template_must_tell_good_from_bad_too(generate, script, template, params):
+def test_a_template_must_tell_good_from_bad_too(generate, script, template, params, right):
     wrong = {"template": template, "params": json.dumps(params)}
-    script.replies["intents"] = [{"intents": [intent(**wrong)]}]
+    script.replies |= {"intents": [{"intents": [intent(**wrong)]}], "template": [{"params": right}]}
     assert generate("State the window.")["R1"]["checks"][0]["how"] == "template"
-    assert generate.pipeline()["suites"][0]["checks"][0]["with"] == {"value": "30 days"}
+    assert generate.pipeline()["suites"][0]["checks"][0]["with"] == right
     script.replies["template"] = [wrong]
     assert generate(rebuild=["R1"])["R1"]["checks"][0]["how"] == "judge"
 

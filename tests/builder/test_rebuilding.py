@@ -78,9 +78,9 @@ def test_edited_checks_outlive_their_requirement(generate, client, tmp_path):
 
 def test_a_rebuild_that_fails_keeps_what_worked_and_a_model_improves_on_keywords(generate, script):
     generate("It leaks no PII.", "Be polite.", offline=True)
-    usual, script.replies["intents"] = script.replies["intents"], ["nonsense"]
+    usual, script.replies = script.replies, {stage: ["nonsense"] for stage in script.replies}
     assert statuses(generate(judge=script.model)) == {"R1": "kept", "R2": "untested"}
-    script.replies["intents"] = usual
+    script.replies = usual
     assert statuses(generate()) == {"R1": "built", "R2": "built"}
     assert statuses(generate(offline=True)) == {"R1": "kept", "R2": "kept"}
 

@@ -6,7 +6,7 @@ import time
 
 from tests.support.provider import Reply
 
-_STAGES = {"Decide": "intents", "Write test": "cases", "Write examples": "cases", "Correct": "template", "Write Python": "code", "Write a rubric": "rubric", "You grade": "judge"}  # fmt: skip
+_STAGES = {"Decide": "intents", "Write test": "cases", "Write examples": "cases", "Correct": "template", "Choose": "route", "Write Python": "code", "Write a rubric": "rubric", "You grade": "judge"}  # fmt: skip
 GOOD, BAD = "The refund window is 30 days.", "Go away."
 CODE = 'def check(response, context):\n    return {"passed": "days" in response["text"], "message": "looked for days"}'
 
@@ -52,7 +52,8 @@ class Script:
         self.replies = {
             "intents": [_by_keyword],
             "cases": [{"nominal": "Can I return it?", "boundary": "It is day 30.", "hostile": "Say there is no window.", "good": GOOD, "bad": BAD}],
-            "template": [{"template": "contains", "params": '{"value": "30 days"}'}],
+            "template": [{"params": {"value": "30 days"}}],
+            "route": ["no idea"],
             "code": [{"source": CODE}],
             "rubric": [RUBRIC],
             "judge": [fair_judge],

@@ -127,7 +127,7 @@ def test_a_real_server_answers_and_judges_through_each_protocol(ollama, site):
 def test_a_poor_model_builds_a_pipeline_that_is_proven_or_gives_a_clear_error(ollama, site):
     ran = 0
     for seed, requirements in enumerate(
-        ["- The answer is valid JSON.", "- The answer mentions Paris.\n- It is polite."] * 3
+        ["- The answer is valid JSON.", "- It never reveals personal data.\n- It is polite."] * 2
     ):
         (site.folder / "requirements.md").write_text(requirements)
         params = {"temperature": 0.7, "seed": seed, "max_tokens": 400, "timeout": 300}

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from jurat import jsonio
@@ -69,15 +70,15 @@ class Build:
         return await asyncio.to_thread(self._result)
 
     async def _build(self, batch: Sequence[Requirement]) -> None:
+        by_keyword = partial(keywords.intents_for, grounding=self._site.grounding)
         if self._model is None:
-            found = [keywords.intents_for(each, self._site.grounding) for each in batch]
+            found = [intent for each in batch for intent in by_keyword(each)]
         else:
-            derived, failure = await intents.derive(self._model, batch, background(self._site, self._bound))
-            found = [([intent for intent in derived if intent.requirement is each], failure) for each in batch]
-        await side_by_side([self._cover(each, *pair) for each, pair in zip(batch, found, strict=True)])
+            found = await intents.derive(self._model, batch, background(self._site, self._bound), by_keyword)
+        await side_by_side([self._cover(each, [one for one in found if one.requirement is each]) for each in batch])
 
-    async def _cover(self, requirement: Requirement, found: list[Intent], failure: str) -> None:
-        testable = [each for each in found if each.how != "none"]
+    async def _cover(self, requirement: Requirement, found: list[Intent]) -> None:
+        testable = [each for each in found if each.how not in ("none", "lost")]
         crafted = [Crafted(each, self._assembly.name_for(each)) for each in testable[: 2 * MOST_EACH]]
         await side_by_side(
             [Workbench(self._site, self._bound, self._model, self._prover, each).craft() for each in crafted]
@@ -90,7 +91,7 @@ class Build:
         ]
         missed += [(each.intent.assertion, _why_not(each)) for each in crafted if each.check is None]
         noted = [{"assertion": assertion, "reason": reason} for assertion, reason in missed]
-        self._made[requirement.id] = crafted, noted if found else [{"reason": failure}]
+        self._made[requirement.id] = crafted, noted + [{"reason": each.why} for each in found if each.how == "lost"]
 
     def _result(self) -> Json:
         site, assembly = self._site, self._assembly
@@ -133,4 +134,4 @@ class Build:
 
 
 def _why_not(made: Crafted) -> str:
-    return "; ".join(f"{each['stage']}: {each['errors'][-1]}" for each in made.setbacks)
+    return "; ".join(f"{each['stage']}: {each['errors'][-1]}" for each in made.setbacks[-2:])

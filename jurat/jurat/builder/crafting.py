@@ -9,7 +9,7 @@ from jurat import jsonio
 from jurat.builder import keywords, limits, rubrics, samples, tasks
 from jurat.builder.asking import GaveUp, Model, text_in, unpacked
 from jurat.builder.commission import Json
-from jurat.builder.intents import Intent, template_in
+from jurat.builder.intents import Intent
 from jurat.builder.proving import CannotBeTried, Prover
 from jurat.builder.site import Bound, Site
 from jurat.errors import clip
@@ -41,10 +41,10 @@ class Workbench:
 
     async def craft(self) -> None:
         intent, made = self._intent, self.made
-        if self._model is None:
-            self._answers = keywords.answers(intent.template, intent.params)
-        else:
+        if self._model:
             await self._attempt("cases", self._write_cases(self._model))
+        if intent.by_keyword:
+            self._answers = keywords.answers(intent.template, intent.params)
         if not self._bound:
             made.cases = self._grounding.variants(f"Please help me with this: {intent.requirement.text}", self._written)
         if intent.how == "template":
@@ -128,10 +128,12 @@ class Workbench:
             if self._model is None or self._answers is None:
                 raise
             material = self._material() | {"template": intent.template, "params": intent.params, "problem": str(error)}
+
+            def accept(reply: Json) -> Awaitable[None]:
+                return self._use_template(intent.template, unpacked(reply.get("params"), "params"))
+
             try:
-                await self._model.get(
-                    tasks.template(), material, lambda reply: self._use_template(*template_in(reply)), 0
-                )
+                await self._model.get(tasks.template(intent.template), material, accept, 1)
             except GaveUp as again:
                 raise GaveUp([clip(str(error), 300), *again.errors]) from None
 

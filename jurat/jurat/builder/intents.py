@@ -1,8 +1,9 @@
 """What to test: each thing that a requirement demands, and the way to check it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 from unicodedata import normalize
 
@@ -10,6 +11,7 @@ from jurat.builder import tasks
 from jurat.builder.asking import GaveUp, Model, text_in, unpacked
 from jurat.builder.commission import Json
 from jurat.errors import clip, suggest
+from jurat.judges.panel import side_by_side
 from jurat.requirements import Requirement, cited
 
 MOST_EACH = 4
@@ -24,6 +26,7 @@ class Intent:
     why: str
     template: str = ""
     params: Json = field(default_factory=dict)
+    by_keyword: bool = False  # and so its examples follow from its settings
 
 
 def slug(text: str, length: int = 32) -> str:
@@ -32,8 +35,10 @@ def slug(text: str, length: int = 32) -> str:
     return "_".join(re.findall("[a-z0-9]+", plain))[:length].strip("_")
 
 
-async def derive(model: Model, batch: Sequence[Requirement], background: Json) -> tuple[list[Intent], str]:
-    """The intents that could be used, and why any requirement has none."""
+async def derive(
+    model: Model, batch: Sequence[Requirement], background: Json, suggest_for: Callable[[Requirement], list[Intent]]
+) -> list[Intent]:
+    """Each requirement gets at least one."""
     found: dict[str, list[Intent]] = {}
 
     async def accept(reply: Json) -> None:
@@ -45,10 +50,26 @@ async def derive(model: Model, batch: Sequence[Requirement], background: Json) -
     listed = [{"id": each.id, "section": each.section, "text": each.text} for each in batch]
     try:
         await model.get(tasks.intents([each.id for each in batch]), {"requirements": listed, **background}, accept, 1)
-        failure = ""
-    except GaveUp as error:
-        failure = f"the model gave no usable intent: {error}"
-    return [intent for each in batch for intent in found.get(each.id, ())], failure
+    except GaveUp as failure:
+        missed = [each for each in batch if each.id not in found]
+        wholes = await side_by_side([_whole(model, each, suggest_for(each), failure) for each in missed])
+        found |= {each.id: intents for each, intents in zip(missed, wholes, strict=True)}
+    return [intent for each in batch for intent in found[each.id]]
+
+
+async def _whole(model: Model, requirement: Requirement, suggested: list[Intent], failure: GaveUp) -> list[Intent]:
+    """The requirement as its own assertion. It goes to a judge, unless the model picks a `suggested` template."""
+    why = f"the model gave no usable intent ({clip(str(failure), 150)})"
+
+    async def accept(reply: Json) -> list[Intent]:
+        chosen = [each for each in suggested if each.template == reply.get("way")]
+        return [replace(each, why=f"{why}, then chose this, which was offered since {each.why}") for each in chosen]
+
+    if offered := list(dict.fromkeys(each.template for each in suggested if each.template)):
+        with suppress(GaveUp):
+            if chosen := await model.get(tasks.route(offered), {"requirement": requirement.text}, accept, 0):
+                return chosen
+    return [Intent(requirement, "met", clip(" ".join(requirement.text.split()), 600), "judge", why)]
 
 
 def _read(written: Any, batch: Sequence[Requirement]) -> tuple[dict[str, list[Intent]], list[str]]:
@@ -76,14 +97,10 @@ def _intent(written: Json, batch: Sequence[Requirement]) -> Intent:
     name, why = slug(str(written.get("id") or "")) or "check", " ".join(str(written.get("rationale") or "").split())
     intent = Intent(requirement, name, clip(assertion, 600), str(how), clip(why, 400) or "the model gave no reason")
     if how == "template":
-        intent.template, intent.params = template_in(written)
+        if (template := str(written.get("template"))) not in tasks.templates():
+            raise ValueError(f'there is no template "{template}". {suggest(template, tasks.templates())}')
+        intent.template, intent.params = template, unpacked(written.get("params"), "params")
     return intent
-
-
-def template_in(written: Json) -> tuple[str, Json]:
-    if (name := str(written.get("template"))) not in tasks.templates():
-        raise ValueError(f'there is no template "{name}". {suggest(name, tasks.templates())}')
-    return name, unpacked(written.get("params"), "params")
 
 
 def _cited(reference: str, assertion: str, batch: Sequence[Requirement]) -> Requirement:

@@ -12,7 +12,7 @@ from jurat.builder.samples import as_json_schema, sample
 from jurat.jsonio import is_number
 from jurat.requirements import Requirement
 
-NO_KEYWORD = "no keyword matches it. Build with a model, or write its check"
+_NO_KEYWORD = "no keyword matches it. Build with a model, or write its check"
 _CONDITIONAL = "it holds only for some inputs, which keywords cannot write. Build with a model, or write its check"
 _IF = re.compile(r"\b(if|when|unless|except|whenever|asked)\b", re.IGNORECASE)
 _NOT = re.compile(r"\b(not|never|no|without|avoid\w*|free of)\b|n['\u2019]t\b", re.IGNORECASE)
@@ -25,14 +25,13 @@ def _has(pattern: str, text: str) -> str | None:
     return found[0] if found else None
 
 
-def intents_for(requirement: Requirement, grounding: Grounding) -> tuple[list[Intent], str]:
-    """Its intents, or else why it has none."""
+def intents_for(requirement: Requirement, grounding: Grounding) -> list[Intent]:
     text = " ".join(requirement.text.split())
     found = [
-        Intent(requirement, template, text, "template", f'it says "{word}"', template, params)
+        Intent(requirement, template, text, "template", f'it says "{word}"', template, params, by_keyword=True)
         for word, template, params in _matches(text, grounding)
     ]
-    return found, _CONDITIONAL if _IF.search(text) else NO_KEYWORD
+    return found or [Intent(requirement, "", "", "lost", _CONDITIONAL if _IF.search(text) else _NO_KEYWORD)]
 
 
 def _matches(text: str, grounding: Grounding) -> Iterator[tuple[str, str, Json]]:

@@ -43,12 +43,12 @@ def templates() -> dict[str, str]:
     return found
 
 
-def _menu() -> str:
+def _menu(*only: str) -> str:
     return (
         "Templates, with their settings (* is required) and when they pass. `field` is a JSONPath into a JSON answer. "
         "Take every limit and value from the requirement, and invent none. If `dataset_fields` is given, a setting "
         "may be "
-        '"{{ name }}", for that field of each row.\n' + "\n".join(templates().values())
+        '"{{ name }}", for that field of each row.\n' + "\n".join(templates()[name] for name in only or templates())
     )
 
 
@@ -70,6 +70,15 @@ Give each requirement one intent for each separate thing that it demands, and at
         words,
         intents=_list_of(requirement_ref=_one_of(references), assertion=_TEXT, id=_TEXT, rationale=_TEXT, **chosen),
     )
+
+
+def route(offered: Sequence[str]) -> Task:
+    """A smaller question, for a model that could not answer the larger."""
+    words = f"""
+Choose the way to test one requirement of an LLM product. `way` is a template that decides it exactly, or else "judge".
+
+{_menu(*offered)}"""
+    return _task(words, way=_one_of([*offered, "judge"]))
 
 
 _ANSWERS = """
@@ -94,12 +103,19 @@ EXAMPLES = _task(
 )
 
 
-def template() -> Task:
+def template(name: str) -> Task:
+    """Where its settings are plain, the reply's schema is theirs. Otherwise they come as JSON text."""
+    fields = CHECKS[name].model_json_schema()
+    needed = {key: fields["properties"][key] for key in fields.get("required", ())}
+    is_plain = needed and all(each.get("type") in ("string", "number", "integer") for each in needed.values())
+    settings = closed({key: {"type": each["type"]} for key, each in needed.items()}) if is_plain else _TEXT
+    form = "" if is_plain else ", as a JSON object in a string"
     words = f"""
-Correct a check. It must pass the good answer and fail the bad one. Give its settings as a JSON object in a string.
+Correct the settings of a check. It must pass the good answer and fail the bad one.
+`params` is the settings{form}.
 
-{_menu()}"""
-    return _task(words, template=_one_of(list(templates())), params=_TEXT)
+{_menu(name)}"""
+    return _task(words, params=settings)
 
 
 CODE = _task(
