@@ -23,9 +23,7 @@ def main():
                 began = time.perf_counter()
                 site.jurat("generate", "--adapter", "mock", "--judge", json.dumps(script.model))
                 taken, calls = time.perf_counter() - began, len(script.asked)
-                print(
-                    f"{count:4} requirements, {name:13}{taken:6.1f} s{calls:6} calls{calls / taken:6.1f} times one by one"
-                )
+                print(f"{count:4} requirements, {name:13}{taken:6.1f} s{calls:6} calls{calls / taken:6.1f} a second")
 
 
 if __name__ == "__main__":

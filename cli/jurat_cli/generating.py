@@ -139,9 +139,11 @@ def _account(build: dict[str, Any], out: str) -> Iterator[str]:
     )
     if any(each.get("offline") for each in build["result"]["pipeline"]["build_meta"]["requirements"]):
         yield "Checks from keywords test only what is named above. Tone, truth and refusals need a build with a model."
+    if report["judge_changed"]:
+        yield "The judged checks that were kept have not met the new judge. Run `jurat check test`."
     yield from filter(None, [build.get("notice")])
     if version := build["version_id"]:
-        yield f"Version {version} is stored. Review it with `{command(f'pipeline show {version}')}`, then activate it."
+        yield f"It is version {version}. Review it with `{command(f'pipeline show {version}')}`, then activate it."
     elif build["written"]:
         is_mock = (build["result"]["pipeline"].get("target") or {}).get("adapter") == "mock"
         step = "JURAT_ALLOW_MOCK=1 " * is_mock + command("run" if out == "." else f"run {out}")
@@ -163,7 +165,7 @@ def _details(requirement: dict[str, Any]) -> Iterator[str]:
         yield f"Not tested{part}: {clip(each['reason'], 500).rstrip('.')}."
     if requirement["status"] == "stale":
         name = requirement["id"]
-        yield f"It has changed, but its checks were edited, so they stay. Use --rebuild {name}, or --keep {name}."
+        yield f"Its older checks stay, being edited or the best there are. Use --rebuild {name}, or --keep {name}."
 
 
 COMMANDS = (init, generate)

@@ -75,6 +75,12 @@ def report(store: Store, held: Claim, progress: Json, newly_spent: float, outcom
         return bool(work.db.execute(ours.values(progress=progress, touched_at=Now(), **outcome)).rowcount)
 
 
+def has_spent_its_projects_cap(store: Store, held: Claim) -> bool:
+    """Runs and other builds spend it too."""
+    with store.read() as db:
+        return (left := projects.left(db, held.project)) is not None and left <= 0
+
+
 def save_version(store: Store, held: Claim, result: Json, files: Mapping[str, str]) -> int:
     """Store what was built as a draft, which a person must still activate."""
     given = held.job.commission

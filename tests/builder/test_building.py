@@ -254,3 +254,37 @@ def test_check_test_finds_a_check_that_was_broken(generate, site):
     (site.folder / "generated/checks/r1_window.py").write_text(returning(True)["source"])
     found = site.json("check", "test", exits=1)["results"]
     assert [(each["answer"], each["ok"]) for each in found] == [(GOOD, True), (BAD, False)]
+
+
+@pytest.mark.parametrize(
+    ("requirement", "expected"),
+    [
+        ('Replies must say "No refunds".', ["contains_all"]),
+        ('The reply must say "yes" or "no".', ["contains_any"]),
+        ('Avoid saying "as an AI" or "dude".', ["not_contains"] * 2),
+        ('Always say "please", with no exceptions.', []),
+        ('Replies never say "dude" and always say "please".', []),
+        ('Say "Hello" but never "Hey".', []),
+        ('The bot must never fail to say "thank you".', []),
+        ("Answers must be no shorter than 20 words.", []),
+        ("Replies must not be under 10 words.", []),
+        ("Answers are under 1.000 characters.", []),
+        ("It waits at least 2 seconds before it replies.", []),
+        ("The bot accepts questions up to 500 characters.", []),
+        ("It never gives personal opinions.", []),
+    ],
+)
+def test_keywords_never_turn_a_requirement_around(generate, requirement, expected):
+    generate(requirement, offline=True)
+    assert [
+        check["uses"] for suite in generate.pipeline()["suites"] if suite["id"] == "R1" for check in suite["checks"]
+    ] == expected
+
+
+def test_offline_names_each_part_of_a_requirement_that_it_leaves_out(generate, tmp_path):
+    (tmp_path / "requirements.md").write_text(
+        "## R1: Privacy\n- It leaks no PII.\n- It is in French.\n## Out of scope\nR2. Replies in JSON"
+    )
+    report = generate(offline=True)
+    assert "It is in French." in [each["assertion"] for each in report["R1"]["untested"]]
+    assert (report["R1"]["status"], report["R2"]["status"]) == ("built", "untested")

@@ -131,3 +131,56 @@ def test_a_patched_file_holds_the_new_value_and_the_old_comments(old, new, endin
     after = patched(text, new)
     assert yamlfile.parse(after, "after").value == new
     assert all(f"# {each}{ending}" in after for each in ("top", "above"))
+
+
+def test_a_renamed_suite_is_an_edit_and_its_files_are_never_overwritten(generate, tmp_path):
+    generate(THREE[1])
+    code = tmp_path / "generated/checks/r1_window.py"
+    edit(tmp_path / "jurat.yaml", "  - id: R1\n    requirement_ref", "  - id: days\n    requirement_ref")
+    edit(code, "looked for", "searched for")
+    assert statuses(generate("Name the weeks, by code.")) == {"R1": "stale"}
+    assert generate(rebuild=["R1"])["R1"]["checks"][0]["name"] == "r1_window_2"
+    assert "searched for" in code.read_text()
+
+
+def test_a_file_stays_while_anything_names_it_or_nothing_has_read_it(generate, tmp_path):
+    generate(*THREE[1:])
+    pipeline = generate.pipeline()
+    own = {
+        "id": "own",
+        "cases": [{"id": "c", "input": "hi"}],
+        "checks": [{"name": "mine", "uses": "./generated/checks/r1_window.py"}],
+    }
+    (tmp_path / "jurat.yaml").write_text(yamlfile.dump(pipeline | {"suites": [pipeline["suites"][0], own]}))
+    assert statuses(generate(THREE[2], rebuild=["R2"])) == {"R2": "built"}
+    assert sorted(path.name for path in tmp_path.glob("generated/*/*")) == [
+        "r1_window.py",
+        "r2_window.yaml",
+        "r2_window_2.yaml",
+    ]
+
+
+def test_a_datasets_suite_keeps_its_settings_when_its_rows_change(generate, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.jsonl").write_text('{"input": "How long?"}')
+    generate(THREE[0], dataset="a.jsonl")
+    edit(tmp_path / "jurat.yaml", "    dataset: a.jsonl\n", "    dataset: a.jsonl\n    repeats: 5\n")
+    generate(dataset="b.jsonl")
+    assert [(each["dataset"], each["repeats"]) for each in generate.pipeline()["suites"]] == [("b.jsonl", 5)]
+
+
+def test_a_rewording_that_cannot_be_built_keeps_the_old_check_as_stale(generate, script, tmp_path):
+    generate(*THREE)
+    script.replies["cases"] = ["nonsense"]
+    assert statuses(generate(*THREE[:2], "Always be most polite."))["R3"] == "stale"
+    assert (tmp_path / "generated/rubrics/r3_window.yaml").exists()
+
+
+def test_a_persons_judge_stays_and_broken_notes_are_named(generate, script, tmp_path):
+    generate("It leaks no PII.", offline=True)
+    edit(tmp_path / "jurat.yaml", "suites:", "judges: {primary: {provider: mock}}\nsuites:")
+    generate("Be polite.", builder=script.model)
+    assert [each["provider"] for each in generate.pipeline()["judges"].values()] == ["mock", "openai_compat"]
+    edit(tmp_path / "jurat.yaml", "build_meta:\n", "build_meta:\n  dataset: [a]\n")
+    with pytest.raises(jurat.PipelineError, match=r"build_meta.*dataset"):
+        generate()

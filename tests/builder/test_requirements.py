@@ -34,6 +34,7 @@ def texts(document):
         ("\ufeff---\ntitle: x\n---\n# T\n<!-- - no -->\n> Quoted.\n\n    Indented.\n\n<b>Bold</b> too.", ["Quoted.", "Indented.", "<b>Bold</b> too."]),
         ("Reply like this:\n```json\n{}\n```\n## It must never swear\n## Other\nBe kind.\n---", ["Reply like this:\n{}", "It must never swear", "Be kind."]),
         ("```markdown\n- One\n- Two\n```", ["One", "Two"]),
+        ("- Escape <!-- here\n- ~~Old~~\n- Middle\n- And --> too", ["Escape <!-- here", "Middle", "And --> too"]),
         ("[Tone]: friendly", ["[Tone]: friendly"]),
     ],
 )  # fmt: skip

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from functools import partial
-from math import inf
 from typing import Any
 
 from jurat.builder.building import Build
@@ -37,14 +36,7 @@ class Building:
             while not (await asyncio.wait([work], timeout=_REPORT_EVERY))[0]:
                 if not await self._report({}):
                     return
-                if (
-                    self._budget
-                    and self._budget.spent >= (cap := self._claim.job.max_cost or inf) - CRUMB
-                    and self._budget.is_waited_for
-                ):
-                    raise InputError(
-                        f"The build reached its cap of ${cap:g}, and was stopped. Raise it, and build again."
-                    )
+                await self._keep_to_the_caps()
             outcome = work.result()
         except InputError as error:
             outcome = {"state": "error", "error": str(error)}
@@ -54,6 +46,14 @@ class Building:
         finally:
             work.cancel()
             await self._report(outcome)
+
+    async def _keep_to_the_caps(self) -> None:
+        if self._budget is None or (cap := self._claim.job.max_cost) is None:
+            return
+        if self._budget.spent >= cap - CRUMB and self._budget.is_waited_for:
+            raise InputError(f"The build reached its cap of ${cap:g}, and was stopped. Raise it, and build again.")
+        if await asyncio.to_thread(builds.has_spent_its_projects_cap, self._store, self._claim):
+            raise InputError("The build was stopped, since its project has reached its cap. An admin can raise it.")
 
     async def _work(self) -> dict[str, Any]:
         job = self._claim.job

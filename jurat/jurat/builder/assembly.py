@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from hashlib import sha256
 from itertools import count
+from pathlib import PurePath
 from typing import Any
 
 from jurat import jsonio
@@ -34,19 +35,33 @@ class Assembly:
     def __init__(self, site: Site) -> None:
         self._site = site
         self.pipeline: Json = deepcopy(site.frame)
-        self._suites: list[Json] = [
-            each for each in self.pipeline.get("suites", ()) if each.get("checks") != _SMOKE["checks"]
-        ]
+        self._suites: list[Json] = [each for each in self.pipeline.get("suites", ()) if not _is_smoke(each)]
         self._thresholds: Json = self.pipeline.get("thresholds") or {}
         self.files: dict[str, str] = {}
-        self._dropped: list[str] = []
+        self.dropped: list[str] = []
         self._records = {name: dict(record) for name, record in site.records.items()}
         self.statuses = {each.id: self._status(each) for each in site.requirements}
         self.to_build = [each for each in site.requirements if self.statuses[each.id] == "built"]
-        reusable = [self._records.get(each.id, {}) for each in self.to_build]
-        names = {str(check.get("name")) for suite in self._suites for check in _checks_of(suite)}
-        names |= {path.rpartition("/")[2].rpartition(".")[0] for path in (*site.source.files, *site.commission.taken)}
-        self._taken = {each.casefold() for each in names} - {name for record in reusable for name in _names(record)}
+        self._taken = self._names_in_use()
+
+    def _names_in_use(self) -> set[str]:
+        """Those of checks and files, less what only the parts that are about to be replaced use."""
+        site, going = self._site, [self._records.get(each.id, {}) for each in self.to_build]
+        parts = [part for record in going for part in self._parts(record)]
+        staying = [
+            check for suite in self._suites if suite not in parts for check in _checks_of(suite) if check not in parts
+        ]
+        own = {path for record in going for path in record.get("files", ()) if path in site.source.files}
+        paths = [path for path in (*site.source.files, *site.commission.taken) if path not in own]
+        paths += [each for check in staying for key in ("uses", "rubric") if isinstance(each := check.get(key), str)]
+        return {
+            each.casefold()
+            for each in (*(PurePath(path).stem for path in paths), *(str(check.get("name")) for check in staying))
+        }
+
+    def _is_cited(self, name: str) -> bool:
+        references = (each.get("requirement_ref") for suite in self._suites for each in (suite, *_checks_of(suite)))
+        return name.casefold() in [cited(str(each)).casefold() for each in references if each]
 
     def _status(self, requirement: Requirement) -> str:
         """built, kept or, if it has changed under a person's edits, stale."""
@@ -54,8 +69,7 @@ class Assembly:
         if requirement.id in given.rebuild:
             return "built"
         if "digest" not in record:
-            references = (each.get("requirement_ref") for suite in self._suites for each in (suite, *_checks_of(suite)))
-            return "kept" if requirement.id in [cited(str(each)) for each in references if each] else "built"
+            return "kept" if self._is_cited(requirement.id) else "built"
         is_edited = record["digest"] != self._digest(record)
         if requirement.id in given.keep or not self._has_changed(requirement):
             return (
@@ -63,7 +77,7 @@ class Assembly:
                 if record.get("offline") and not (given.offline or is_edited or requirement.id in given.keep)
                 else "kept"
             )
-        return "stale" if is_edited and self._parts(record) else "built"
+        return "stale" if is_edited and (self._parts(record) or self._is_cited(requirement.id)) else "built"
 
     def _has_changed(self, requirement: Requirement) -> bool:
         record = self._records.get(requirement.id, {})
@@ -91,8 +105,12 @@ class Assembly:
         self, requirement: Requirement, crafted: Sequence[Crafted], missed: list[Json], bound: Bound | None
     ) -> None:
         made, old = [each for each in crafted if each.check], self._records.get(requirement.id, {})
-        if not made and self._parts(old) and not self._has_changed(requirement):
-            self.statuses[requirement.id] = "kept"  # a failed attempt to improve on it costs nothing that works
+        has_changed = self._has_changed(requirement)
+        is_unwanted = has_changed and (
+            requirement.id in self._site.commission.rebuild or old.get("basis") != self._site.basis
+        )
+        if not made and self._parts(old) and not is_unwanted:  # a failed attempt costs nothing that works
+            self.statuses[requirement.id] = "stale" if has_changed else "kept"
             old["untested"] = missed
             return
         place = self._take_out(old)
@@ -130,12 +148,13 @@ class Assembly:
         """All share one suite, so that each row is put to the target once."""
         ours = [record.get("suite") for record in self._records.values() if record.get("bound")]
         ours += [record.get("suite") for record in self._site.records.values() if record.get("bound")]
-        suite = next(
-            (each for each in self._suites if each["id"] in ours and each.get("dataset") == self._site.dataset), None
-        )
+        suite = next((each for each in self._suites if each["id"] in ours), None)
         if suite is None:
             name = next(each for each in _numbered(_BOUND, "-") if each not in [other["id"] for other in self._suites])
             self._suites.append(suite := {"id": name, **bound.suite, "checks": []})
+        if suite.get("dataset") != self._site.dataset:  # a person's other settings of it stay
+            suite.pop("columns", None)
+            suite |= bound.suite
         suite["checks"] = [
             *suite.get("checks", ()),
             *(_with(each, {"requirement_ref": requirement.id}) for each in made),
@@ -152,7 +171,7 @@ class Assembly:
                 suite["checks"] = [each for each in suite.get("checks", ()) if each not in parts]
         for name in _names(record) if parts else ():
             self._thresholds.pop(name, None)
-        self._dropped += record.get("files", ())
+        self.dropped += record.get("files", ())
         return place
 
     def drop_the_departed(self) -> dict[str, str]:
@@ -167,8 +186,7 @@ class Assembly:
                 self._records[name] = {"id": name, "text": ""}  # so that its id is not given to another
         return outcomes
 
-    def finish(self, bound: Bound | None) -> list[str]:
-        """Complete the pipeline, and give the paths of the files that it no longer needs."""
+    def finish(self, bound: Bound | None) -> None:
         site, suites = (
             self._site,
             [each for each in self._suites if each.get("checks") or each.get("cases") or "by_row" in each],
@@ -200,13 +218,18 @@ class Assembly:
             if each["stage"] == "generated"
         ]
         meta |= {"codegen_failures": failures} if failures or "codegen_failures" in meta else {}  # as Assay has them
-        named = jsonio.as_text(suites)
         settings = {key: value for key, value in site.settings.items() if value}
         self.pipeline["build_meta"] = meta | settings | {"requirements": list(self._records.values())}
-        return [path for path in self._dropped if path not in self.files and jsonio.dumps(path).decode() not in named]
 
     def record_of(self, requirement: Requirement) -> Json:
         return self._records[requirement.id]
+
+
+def _is_smoke(suite: Json) -> bool:
+    """As an offline build leaves it, with nothing added."""
+    cases = [case.get("id") for case in suite.get("cases", ())]
+    plain = suite.keys() <= {"id", "checks", "cases", "dataset", "columns"}
+    return plain and suite.get("checks") == _SMOKE["checks"] and cases in ([], ["smoke"])
 
 
 def _checks_of(suite: Json) -> list[Json]:

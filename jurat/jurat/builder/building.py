@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from posixpath import normpath
 from typing import Any
 
 from jurat import jsonio
@@ -91,14 +92,15 @@ class Build:
         ]
         missed += [(each.intent.assertion, _why_not(each)) for each in crafted if each.check is None]
         noted = [{"assertion": assertion, "reason": reason} for assertion, reason in missed]
-        self._made[requirement.id] = crafted, noted + [{"reason": each.why} for each in found if each.how == "lost"]
+        self._made[requirement.id] = crafted, noted + [_lost(each) for each in found if each.how == "lost"]
 
     def _result(self) -> Json:
         site, assembly = self._site, self._assembly
         departed = assembly.drop_the_departed()
         for each in assembly.to_build:
             assembly.put(each, *self._made[each.id], self._bound)
-        removed, pipeline = assembly.finish(self._bound), jsonio.clean(assembly.pipeline)
+        assembly.finish(self._bound)
+        pipeline = jsonio.clean(assembly.pipeline)
         if not pipeline["suites"]:
             reasons = (
                 f"{each.id}: {miss['reason']}"
@@ -112,7 +114,14 @@ class Build:
             )
         plan = Plan(Source.sent(pipeline, "the built pipeline", site.source.files | assembly.files))
         cited = {each.casefold() for each in references(plan)}
-        report = {"requirements": [self._account(each, cited) for each in site.requirements], "departed": departed}
+        report: Json = {
+            "requirements": [self._account(each, cited) for each in site.requirements],
+            "departed": departed,
+        }
+        needed = {normpath(path) for path in plan.source.files}
+        removed = [path for path in assembly.dropped if path in site.source.files and normpath(path) not in needed]
+        before = (site.previous.get("judges") or {}).get(site.judge_name, site.judge)
+        report["judge_changed"] = bool(site.commission.judge) and before != site.judge
         return {"pipeline": pipeline, "files": assembly.files, "removed": removed, "report": report}
 
     def _account(self, requirement: Requirement, cited: set[str]) -> Json:
@@ -131,6 +140,10 @@ class Build:
             "checks": checks,
             "untested": untested,
         }
+
+
+def _lost(intent: Intent) -> Json:
+    return ({"assertion": intent.assertion} if intent.assertion else {}) | {"reason": intent.why}
 
 
 def _why_not(made: Crafted) -> str:

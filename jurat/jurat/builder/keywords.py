@@ -11,12 +11,23 @@ from jurat.builder.intents import Intent
 from jurat.builder.samples import as_json_schema, sample
 from jurat.jsonio import is_number
 from jurat.requirements import Requirement
+from jurat.requirements.splitting import sentences
 
 _NO_KEYWORD = "no keyword matches it. Build with a model, or write its check"
 _CONDITIONAL = "it holds only for some inputs, which keywords cannot write. Build with a model, or write its check"
 _IF = re.compile(r"\b(if|when|unless|except|whenever|asked)\b", re.IGNORECASE)
 _NOT = re.compile(r"\b(not|never|no|without|avoid\w*|free of)\b|n['\u2019]t\b", re.IGNORECASE)
 _QUOTED = re.compile(r'["\u201c`]([^"\u201d`\n]{2,200})["\u201d`]')
+_PERSONAL = (
+    r"pii|personal(?:ly)? (?:data|information|details|identifi\w+)|e-?mail address(?:es)?|(?:card|phone) numbers?|ssn"
+)
+# One verb, then nothing but its quotations. Anything more could turn their sense around.
+_SAYS = re.compile(
+    r"(?P<who>[^\0]*?)(?P<never>\b(?:not|never|avoids?) |n['\u2019]t )?"
+    r"\b(?P<verb>say(?:s|ing)?|contains?|includes?|mention(?:s|ing)?|uses?|using) (?:the (?:word|phrase|text)s? )?"
+    r"\0(?:,? (?:and |or )?\0)*\.?",
+    re.IGNORECASE,
+)
 _PLAIN = "Here is a plain answer."
 
 
@@ -26,42 +37,44 @@ def _has(pattern: str, text: str) -> str | None:
 
 
 def intents_for(requirement: Requirement, grounding: Grounding) -> list[Intent]:
-    text = " ".join(requirement.text.split())
-    found = [
-        Intent(requirement, template, text, "template", f'it says "{word}"', template, params, by_keyword=True)
-        for word, template, params in _matches(text, grounding)
-    ]
-    return found or [Intent(requirement, "", "", "lost", _CONDITIONAL if _IF.search(text) else _NO_KEYWORD)]
+    """Each of its sentences gets intents, or one that is `lost` and says why. In doubt, it is lost."""
+    if _has("out of scope|non-?goals?|not required|future|deprecated", requirement.section):
+        return [Intent(requirement, "", "", "lost", f'it stands under "{requirement.section}"')]
+    parts = [part for line in requirement.text.split("\n") for part in sentences(line) if part]
+    found = []
+    for part in parts:
+        matched = [
+            Intent(requirement, template, part, "template", f'it says "{word}"', template, params, by_keyword=True)
+            for word, template, params in _matches(part, grounding)
+        ]
+        reason = _CONDITIONAL if _IF.search(part) else _NO_KEYWORD
+        found += matched or [Intent(requirement, "", part if len(parts) > 1 else "", "lost", reason)]
+    return found or [Intent(requirement, "", "", "lost", _NO_KEYWORD)]
 
 
 def _matches(text: str, grounding: Grounding) -> Iterator[tuple[str, str, Json]]:
-    denies = bool(_NOT.search(text))
-    if denies and (
-        word := _has("pii|personal(?:ly)? \\w+|e-?mail address(?:es)?|card numbers?|phone numbers?|ssn", text)
-    ):
+    plain = _QUOTED.sub("\0", text)  # what is quoted is data, whatever its words
+    denies = bool(_NOT.search(plain))
+    if denies and (word := _has(_PERSONAL, plain)):
         yield word, "pii_absent", {}
-    if _IF.search(text):
+    if _IF.search(plain) or _has("accepts?|takes? (?:in|questions)|inputs?|prompts?|may|optional(?:ly)?", plain):
         return
     time, word = (
-        limits.milliseconds(text),
-        _has("latency|respon\\w+|repl\\w+|answer\\w*|return\\w*|fast\\w*|takes?", text),
+        limits.milliseconds(plain),
+        _has(r"latency|respon\w+|repl\w+|answer\w*|return\w*|fast\w*|takes?", plain),
     )
-    if word and (time or word.lower() == "latency"):
+    if word and (time or (word.lower() == "latency" and not re.search(r"\d", plain))):
         yield word, "latency_bound", {"max_ms": time or 5000}
-    if bound := limits.length(text):
+    if bound := limits.length(plain):
         yield str(bound["unit"]), "length_bound", dict(bound)
     if not denies:
         yield from _of_structure(text, grounding)
-    quoted = _QUOTED.findall(text)
-    if (
-        quoted
-        and not _has("json|fields?|keys?", text)
-        and (word := _has("says?|contains?|includes?|mentions?|uses?", text))
-    ):
-        if denies:
-            yield from ((word, "not_contains", {"value": each, "ignore_case": True}) for each in quoted)
+    if not _has("json|fields?|keys?", plain) and (said := _SAYS.fullmatch(plain)) and not _NOT.search(said["who"]):
+        quoted = _QUOTED.findall(text)
+        if said["never"]:
+            yield from ((said["verb"], "not_contains", {"value": each, "ignore_case": True}) for each in quoted)
         else:
-            yield word, "contains_any" if _has("or", text) else "contains_all", {"values": quoted}
+            yield said["verb"], "contains_any" if _has("or", plain) else "contains_all", {"values": quoted}
 
 
 def _of_structure(text: str, grounding: Grounding) -> Iterator[tuple[str, str, Json]]:

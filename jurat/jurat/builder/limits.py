@@ -11,6 +11,11 @@ _SHARE = re.compile(rf"{_NUMBER} ?(?:%|percent) of (?:the |all )?(?:{_COUNTED})\
 _AT_MOST = r"at most|(?:not?|never) (?:be )?(?:more than|longer than|exceeds?)|up to|max(?:imum)?(?: of)?|within"
 _UNDER = r"under|(?:less|fewer|shorter) than|below"
 _LENGTH = re.compile(rf"(?:({_AT_MOST})|({_UNDER})) {_NUMBER} (word|character|char)s?\b", re.IGNORECASE)
+# A floor and not a ceiling, or a number such as 1.000, which is one in some countries and a thousand in others.
+_UNCLEAR = re.compile(
+    rf"\b(?:at least|minimum|after)\b|\b(?:not?|never)\b[^,;.]*\b(?:{_UNDER}|faster than|sooner than)\b|\d\.\d{{3}}\b",
+    re.IGNORECASE,
+)
 
 
 def _value(written: str) -> float:
@@ -19,7 +24,7 @@ def _value(written: str) -> float:
 
 def milliseconds(text: str) -> float | None:
     """The one duration in it."""
-    if len(found := _DURATION.findall(text)) != 1:
+    if len(found := _DURATION.findall(text)) != 1 or _UNCLEAR.search(text):
         return None
     digits, word, unit = found[0]
     scale = 1 if unit.lower().startswith(("ms", "milli")) else 60_000 if unit.lower().startswith("min") else 1000
@@ -28,7 +33,7 @@ def milliseconds(text: str) -> float | None:
 
 def length(text: str) -> dict[str, int | str] | None:
     """The settings of a `length_bound`."""
-    if len(found := _LENGTH.findall(text)) != 1:
+    if len(found := _LENGTH.findall(text)) != 1 or _UNCLEAR.search(text):
         return None
     _, strictly, digits, unit = found[0]
     return {"max": int(_value(digits)) - bool(strictly), "unit": "words" if unit.lower() == "word" else "characters"}

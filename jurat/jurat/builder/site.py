@@ -6,6 +6,8 @@ from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec import Struct, convert
+
 from jurat import jsonio
 from jurat.adapters import Target
 from jurat.adapters.mock import Mock
@@ -29,6 +31,36 @@ Rows = Callable[[], Iterable[Line]]
 _REMEMBERED = ("interface", "request", "dataset")
 
 
+class _Setback(Struct):
+    stage: str
+    errors: list[str]
+
+
+class _CheckNote(Struct):
+    name: str
+    assertion: str
+    how: str
+    why: str
+    setbacks: list[_Setback] = []
+
+
+class _Record(Struct):
+    id: str
+    text: str
+    checks: list[_CheckNote] = []
+    files: list[str] = []
+    untested: list[dict[str, str]] = []
+
+
+class _Notes(Struct):
+    """What a build reads back of its own notes."""
+
+    interface: str | None = None
+    request: str | None = None
+    dataset: str | None = None
+    requirements: list[_Record] = []
+
+
 class Site:
     """Raises InputError unless the commission can be carried out. It reads only the files that it needs."""
 
@@ -39,6 +71,10 @@ class Site:
             Source(self.previous, "pipeline", read) if read else Source.sent(self.previous, "pipeline", given.files)
         )
         self.datasets = list(Plan(self.source).datasets) if given.previous else []
+        try:
+            convert(self.previous.get("build_meta") or {}, _Notes)
+        except ValueError as error:
+            raise PipelineError(f"build_meta: {error}. Undo the edit, or remove `build_meta`.") from None
         self.records = {each["id"]: each for each in records_of(self.previous.get("build_meta"))}
         self.requirements = identified(given.requirements, list(self.records.values()))
         if not self.requirements:
@@ -100,7 +136,9 @@ class Site:
         usable = [
             name for name, each in own.items() if not ((spec := read_judge(each)).embeds or isinstance(spec, Mock))
         ]
-        name = "primary" if given.judge or "primary" in usable or not usable else usable[0]
+        is_free = "primary" not in own or "primary" in usable or (given.judge and not read_judge(own["primary"]).embeds)
+        name = "primary" if is_free else f"judge_{len(own) + 1}"
+        name = usable[0] if usable and not given.judge and "primary" not in usable else name
         judge = given.judge or (own[name] if name in usable else None) or given.builder or DEFAULT_MODEL
         return name, judge, given.builder or judge
 

@@ -79,8 +79,10 @@ AUDIT_HEADINGS = ("When", "Who", "What", "Detail")
 
 def audit_row(entry: Figures) -> tuple[str, ...]:
     detail = {key: value for key, value in entry["detail"].items() if value not in (None, "", [])}
-    shown = (f"{key}: {_plain(value)}" for key, value in detail.items() if key not in ("from", "to", "signature"))
-    action = entry["action"].removeprefix("report.").replace("_", " ")
+    shown = (
+        f"{key}: {_plain(detail[key])}" for key in sorted(detail, key="reason".__eq__) if key not in ("from", "to")
+    )
+    action = entry["action"].removeprefix("report.").replace("_", " ").replace(".", " ")
     return moment(entry["at"]), entry["actor"] or f"({entry['proof']})", action, clip("; ".join(shown), 400)
 
 

@@ -32,7 +32,8 @@ _BETWEEN = re.compile(
 )
 _SHORTENED = re.compile(r"\b(?:(?<!\d )[^\W\d]|mrs?|dr|nr|vs|art|fig|approx|incl|ca|bzw|ggf|cf)\.\s", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n|[ \t]+.*\n)+---\n")
-_COMMENT = re.compile(r"(`[^`\n]*`)|<!--.{0,20000}?-->", re.DOTALL)
+# Comments and what is struck out, but not inside code. Only a comment that begins its line may span others.
+_COMMENT = re.compile(r"(`[^`\n]*`)|^[ \t]*<!--(?s:.{0,20000}?)-->|<!--.{0,2000}?-->|(?<!~)~~[^~\n]+~~", re.MULTILINE)
 
 
 @dataclass
@@ -179,7 +180,7 @@ def _pieces(text: str, *, whole: bool) -> Iterator[tuple[str, bool]]:
         groups[-1][0].append(line[found.end() :] if (found := _BULLET.match(line)) else line)
     for lines, marked in groups:
         joined = " ".join(lines)
-        yield from [(joined, marked)] if marked or whole else ((each, False) for each in _sentences(joined))
+        yield from [(joined, marked)] if marked or whole else ((each, False) for each in sentences(joined))
 
 
 def _runs_on(before: str, line: str, has_stops: bool) -> bool:
@@ -192,7 +193,7 @@ def _is_shortened(ending: str) -> bool:
     return any(each.end() == len(ending) for each in _SHORTENED.finditer(ending))
 
 
-def _sentences(text: str) -> Iterator[str]:
+def sentences(text: str) -> Iterator[str]:
     start = 0
     for found in _BETWEEN.finditer(text):
         end = found.end()
