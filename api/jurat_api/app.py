@@ -6,9 +6,11 @@ from werkzeug.routing import IntegerConverter
 from jurat_api import (
     accounts,
     builds,
+    comparisons,
     datasets,
     guard,
     hooks,
+    labelling,
     pages,
     projects,
     replies,
@@ -43,7 +45,8 @@ def create_app(store: Store, mode: Mode) -> Flask:
     app.before_request(guard.admit)
     app.after_request(_protected)
     app.register_error_handler(Exception, pages.failure)
-    for each in (datasets, starting, hooks, runs, versions, builds, reports, projects, accounts, webhooks, pages):
+    of_runs = (datasets, starting, hooks, runs, comparisons, versions, builds, reports, labelling)
+    for each in (*of_runs, projects, accounts, webhooks, pages):
         each.routes.attach(app)
     return app
 

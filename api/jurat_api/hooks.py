@@ -1,6 +1,5 @@
 """The incoming webhook, which can also run a file from the operator's own folder."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +14,7 @@ from jurat_api import submissions
 from jurat_api.mode import SPEC_DIR
 from jurat_api.replies import MAX_BODY, mode, store
 from jurat_api.routing import RUNNER, Routes
-from jurat_api.starting import NewRun, launch
+from jurat_api.starting import NewRun, launch, prepare
 from jurat_api.submissions import Found
 from jurat_models import datasets
 
@@ -36,7 +35,7 @@ def run(body: Hook) -> Response:
     if other and body.spec:
         raise Refused("Give a `spec`, or another pipeline, but not both.")
     body.by = body.by or (None if mode().enforced else "webhook")
-    return launch(body, partial(submissions.find if other else _on_disk, body), _as_assay_has_it)
+    return launch(body, lambda: prepare(body, (submissions.find if other else _on_disk)(body)), _as_assay_has_it)
 
 
 def _as_assay_has_it(summary: dict[str, Any]) -> dict[str, Any]:

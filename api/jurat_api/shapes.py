@@ -4,6 +4,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
+from jurat.analysis import calibration
 from jurat.results import Outcome, Status, TrialStatus
 from jurat.scorecard import Decision, Purpose
 from jurat_api.fields import ReportState, RunState
@@ -53,6 +54,9 @@ class Dimension(BaseModel):
     evaluation_errors: int = Field(description="Planned results that are not scores.")
     score: float | None
     ci_95: list[float]
+    interval: Literal["wilson", "clustered", "anytime"]
+    clusters: int
+    effective_size: float = Field(description="How many independent results the scored ones are worth.")
     mean: float | None
     mean_ci_95: list[float] | None
     passed: bool | None = Field(description="Null if the unscored results could swing it.")
@@ -79,6 +83,37 @@ class Comparison(BaseModel):
     dimensions: list[Change]
 
 
+class Corrected(BaseModel):
+    rate: float
+    ci_95: list[float]
+    judged_rate: float
+    labels: int
+
+
+class JudgesRecord(BaseModel):
+    dimension: str
+    status: calibration.Status
+    trustworthy: bool
+    n: int = 0
+    cohens_kappa: float | None = None
+    run: int | None = Field(None, description="Whose labels these are.")
+
+
+class Calibrated(JudgesRecord):
+    corrected: Corrected | None
+
+
+class PanelsRecord(BaseModel):
+    dimension: str
+    seats: int
+    votes: int
+    votes_spared: int
+    full_panel_results: int
+    unanimous: float | None
+    pairs: list[dict[str, Any]] = Field(description="Two `judges`, with their `agreement` and `kappa`.")
+    independent_votes: float | None
+
+
 class Scorecard(BaseModel):
     decision: Decision | None
     dimensions: list[Dimension]
@@ -86,6 +121,9 @@ class Scorecard(BaseModel):
     trials: dict[TrialStatus, int]
     requirements: list[dict[str, Any]] = Field(description="Each tested one's `id`, `passed`, `failed` and `total`.")
     comparison: Comparison | None
+    calibration: list[Calibrated]
+    panels: list[PanelsRecord]
+    stopped_early: dict[str, int] | None = Field(description="Its `trials`, `trials_saved` and `calls_saved`.")
     latency_ms: dict[str, float] | None
     cost_usd: float | None
     models: list[str]
@@ -133,6 +171,8 @@ class Run(BaseModel):
     replaced: dict[str, Any] | None = Field(description="The `targets` and `datasets` that the run was given instead.")
     self_test: bool
     rescore_of: int | None
+    early_stopping: dict[str, int] | None = Field(description="The order's `seed`, and each target's `planned` trials.")
+    pairwise: dict[str, Any] | None = Field(description="The `run` whose answers it judges, the `pairs` and the terms.")
     cost_usd: float | None
     max_cost: float | None
     created_at: str
@@ -155,6 +195,84 @@ class Estimate(BaseModel):
     cost_usd: float | None
     unpriced: list[str]
     targets: dict[str, Any]
+
+
+class Gap(BaseModel):
+    difference: float | None = Field(description="A minus B.")
+    ci_95: list[float] | None
+    p_value: float | None = Field(description="The paired t test's, as it stands.")
+    mcnemar_p: float | None
+    adjusted_p: float = Field(description="The one that decides: it allows for other comparisons, and for errors.")
+    verdict: Literal["better", "worse", "inconclusive"]
+    a: float | None
+    b: float | None
+    cases: int
+    clusters: int
+    unscored_cases: int
+    hangs_on_errors: bool
+    more_cases: int | None
+    sentence: str
+
+
+class Flipped(BaseModel):
+    a_ahead: int
+    a_ahead_cases: list[str]
+    b_ahead: int
+    b_ahead_cases: list[str]
+
+
+class PairedDimension(Gap):
+    name: str
+    flipped: Flipped
+    mean: Gap | None
+
+
+class Paired(BaseModel):
+    a: str
+    b: str
+    run: int
+    against: int
+    shared_cases: int
+    unmatched: dict[Literal["a", "b"], int]
+    dimensions: list[PairedDimension]
+    remarks: list[str]
+
+
+class Leaderboard(BaseModel):
+    run: int
+    kind: Literal["scores", "pairwise"]
+    remarks: list[str]
+    dimensions: list[dict[str, Any]] = Field([], description="Of scores: each one's ranked `targets` and `sentence`.")
+    targets: list[dict[str, Any]] | None = Field(None, description="Pairwise: each `rating`, `ci_95` and `rank_95`.")
+    pairs: list[dict[str, Any]] = []
+    position_bias: dict[str, Any] | None = None
+    sentences: list[str] = []
+
+
+class Sample(BaseModel):
+    drawn: int
+    labelled: int
+
+
+class SampleItem(BaseModel):
+    id: int
+    dimension: str
+    question: str
+    input: Any
+    material: dict[str, Any]
+    answer: str
+    label: Literal["pass", "fail"] | None
+
+
+class CalibratedTargets(JudgesRecord):
+    corrected: dict[str, Corrected]
+
+
+class Calibration(Sample):
+    report: int
+    trustworthy: bool
+    per_dimension: dict[str, CalibratedTargets]
+    sentences: list[str]
 
 
 class Ping(BaseModel):

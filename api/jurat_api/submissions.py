@@ -92,22 +92,28 @@ def prepare(found: Found, body: Sent, targets: list[str] | Mapping[str, Any], *,
     found.own_targets = list(own.pipeline.targets)
     found.project = project = found.project or plan.pipeline.project
     actor().must_see(project)
-    vouched = [spec for spec in own.endpoints.values() if found.vouched(spec)]
-    reaches, tariffs = list(map(_reach, vouched)), list(map(_tariff, vouched))
-    vetted = {label: spec for label, spec in plan.endpoints.items() if _reach(spec) not in reaches}
-    permits.check_endpoints(store(), project, vetted, found.arrival)
+    vetted, doubted = vet(plan, project, found.arrival, list(filter(found.vouched, own.endpoints.values())))
     imported = plan.source.files.keys() - own.source.files.keys()
     for path in (*body.datasets, *body.files) if found.own_dataset else ():
         if path not in plan.datasets and path not in imported:
             raise Refused(f'The pipeline has no dataset "{path}" to replace. {suggest(path, plan.datasets)}')
     ids = {path: _dataset_id(found, body, path, id_field) for path, id_field in plan.datasets.items()}
-    with store().read() as db:
-        capped = found.arrival == "enforced" and projects.cap(db, project) is not None
-    doubted = [label for label, spec in plan.endpoints.items() if capped and _tariff(spec) not in tariffs]
     recipe = recipes.prepare(store(), plan, ids, remember=remember or bool(found.own_dataset), doubted=doubted)
-    recipe.setup.folder, recipe.setup.vetted = found.folder, list(vetted) if found.arrival == "enforced" else []
+    recipe.setup.folder, recipe.setup.vetted = found.folder, vetted
     recipe.setup.cache_scope = project if mode().enforced else ""
     return recipe
+
+
+def vet(plan: Plan, project: str, arrival: Arrival, vouched: list[Target]) -> tuple[list[str], list[str]]:
+    """Refuse what the caller may not reach. Gives the endpoints that must stay allowed, and the doubted ones."""
+    reaches, tariffs = list(map(_reach, vouched)), list(map(_tariff, vouched))
+    vetted = {label: spec for label, spec in plan.endpoints.items() if _reach(spec) not in reaches}
+    permits.check_endpoints(store(), project, vetted, arrival)
+    if arrival != "enforced":
+        return [], []
+    with store().read() as db:
+        capped = projects.cap(db, project) is not None
+    return list(vetted), [label for label, spec in plan.endpoints.items() if capped and _tariff(spec) not in tariffs]
 
 
 def replaced(found: Found, body: Submission, recipe: Recipe) -> dict[str, Any] | None:

@@ -18,7 +18,7 @@ from jurat_cli.listings import one_action, say, tabulate
 @server_option
 def projects(name: str | None, no_max_cost: bool, as_json: bool, **given: Any) -> int:
     """List projects, or change one's settings."""
-    from jurat.reports.wording import dollars
+    from jurat.reports.figures import dollars
 
     one_action(max_cost=given["max_cost"], no_max_cost=no_max_cost or None)
     settings = {key: value for key, value in given.items() if value is not None} | (

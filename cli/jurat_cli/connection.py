@@ -1,9 +1,10 @@
 """Reaching the API: over HTTP if a server is named, else inside this process."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import reduce
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -36,6 +37,11 @@ project_option = click.option("--project", metavar="NAME", help="Only this proje
 limit_option = click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
 label_filter = click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="Only those with it.")
 RUN = click.IntRange(min=1)
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
 
 
 def pairs(option: str, written: Iterable[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from rich.text import Text
 from jurat import Client
 from jurat.errors import clip
 from jurat.reports import review, wording
+from jurat.reports.figures import dollars
 from jurat.results import Verdict
 from jurat_cli.connection import command
 from jurat_cli.exits import printable
@@ -44,21 +45,23 @@ def print_runs(runs: Sequence[dict[str, Any]]) -> None:
 def print_run(client: Client, summary: dict[str, Any]) -> None:
     console = _console()
     table = _table(wording.HEADINGS, right=(1, 2, 3, 4, 5))
-    for target, card in summary["targets"].items():
+    for target, card in wording.scorecards(summary).items():
         table.add_row(_text(target, "bold"), *[""] * 5, _result(card["decision"], "bold"))
         for dimension in card["dimensions"]:
             name, *figures, result = wording.cells(dimension)
             table.add_row(_text(f"  {name}"), *figures, _result(result))
-    console.print()
-    console.print(table)
-    for _, headings, rows in wording.tables(summary):
+    if table.rows:
+        console.print()
+        console.print(table)
+    # A leaderboard has a command of its own.
+    for _, headings, rows in (wording.leading_tables(summary) if summary["pairwise"] else []) + wording.tables(summary):
         console.print()
         console.print(_filled(headings, rows, right=range(1, 8) if headings == wording.USE_HEADINGS else ()))
     lines = list(_first_failures(client, summary))
     if lines:
         lines = [Text(), Text("First failures", "bold"), *lines]
     lines += [Text(), *(_text(remark, "yellow") for remark in wording.remarks(summary))]
-    lines += map(_text, wording.reasons(summary))
+    lines += map(_text, wording.reasons(summary) + (wording.findings(summary) if summary["pairwise"] else []))
     lines.append(Text.assemble(_result(summary["decision"], "bold"), "  ", _text(wording.headline(summary))))
     lines += map(_text, review.standing(summary))
     for line in lines:
@@ -69,12 +72,16 @@ def print_table(headings: Iterable[str], rows: Iterable[Sequence[str]], right: S
     _console().print(_filled(map(printable, headings), rows, right))
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    click.echo("".join(f"\n{printable(line)}" for line in lines))
+
+
 def print_estimate(estimate: dict[str, Any]) -> None:
     rows = [
         (
             name if role == "target" else f"{name}, judges",
             *(f"{part[key]:,}" for key in _COUNTS),
-            wording.dollars(part["usd"]),
+            dollars(part["usd"]),
         )
         for name, parts in estimate["targets"].items()
         for role, part in parts.items()
@@ -82,9 +89,7 @@ def print_estimate(estimate: dict[str, Any]) -> None:
     ]
     if rows:
         _console().print(_filled(("Target", "Calls", "Tokens in", "Tokens out", "Cost"), rows, right=range(1, 5)))
-    cost = (
-        "at an unknown cost" if estimate["cost_usd"] is None else f"for about {wording.dollars(estimate['cost_usd'])}"
-    )
+    cost = "at an unknown cost" if estimate["cost_usd"] is None else f"for about {dollars(estimate['cost_usd'])}"
     click.echo(f"It is valid. {estimate['trials']:,} trials would make {estimate['calls']:,} calls, {cost}.")
     if estimate["unpriced"]:
         click.echo(printable(f"No price is known for {', '.join(estimate['unpriced'])}. Give each a `price`."))
@@ -104,6 +109,8 @@ def print_next_step(summary: dict[str, Any], *, with_reason: bool, options: str 
         and any(map(_has_errors, summary["targets"].values()))
     ):
         click.echo(f"To retry only the errors: {resume}", err=True)
+    if summary["state"] == "complete" and len(wording.scorecards(summary)) > 1 and not with_reason:
+        click.echo("To see which is better: " + command(f"compare {summary['id']}"), err=True)
 
 
 def _is_open(report: dict[str, Any]) -> bool:
@@ -117,7 +124,7 @@ def _has_errors(card: dict[str, Any]) -> bool:
 
 def _first_failures(client: Client, summary: dict[str, Any]) -> Iterator[Text]:
     """A few from each target, and first from those that did not pass."""
-    cards = sorted(summary["targets"].items(), key=lambda item: item[1]["decision"] == "PASS")
+    cards = sorted(wording.scorecards(summary).items(), key=lambda item: item[1]["decision"] == "PASS")
     kinds = [
         (name, status)
         for name, card in cards

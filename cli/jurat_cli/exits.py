@@ -12,7 +12,8 @@ PASSED, NOT_PASSED, COULD_NOT_RUN = 0, 1, 2
 def status_of(summary: dict[str, Any]) -> int:
     if summary["state"] in ("paused", "error"):
         return COULD_NOT_RUN
-    return PASSED if summary["decision"] == "PASS" else NOT_PASSED
+    ranked = summary["pairwise"] and summary["state"] == "complete"  # which gates nothing
+    return PASSED if summary["decision"] == "PASS" or ranked else NOT_PASSED
 
 
 def printable(text: str, keep: str = "") -> str:

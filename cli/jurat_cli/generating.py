@@ -121,7 +121,7 @@ class _Progress:
 
 def _account(build: dict[str, Any], out: str) -> Iterator[str]:
     from jurat.errors import clip
-    from jurat.reports.wording import dollars
+    from jurat.reports.figures import dollars
 
     report = build["result"]["report"]
     for each in report["requirements"]:

@@ -14,6 +14,8 @@ from jurat import JuratError, __version__
 from jurat_cli import (
     accounts,
     administering,
+    calibrating,
+    comparing,
     generating,
     inspecting,
     listing,
@@ -39,6 +41,7 @@ _SECTIONS: dict[str, Sequence[click.Command]] = {
         trying.check,
         *listing.COMMANDS,
     ),
+    "Statistics": (*comparing.COMMANDS, *calibrating.COMMANDS),
     "Review": reviewing.COMMANDS,
     "Signatures": signing.COMMANDS,
     "A team": (*accounts.COMMANDS, *administering.COMMANDS),

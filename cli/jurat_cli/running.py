@@ -54,7 +54,8 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
     used = {name for name, value in given.items() if value not in (None, ())}
     output, spec_given = Output.take(options), spec or spec_option
     stored = options["pipeline_version"] or options["pipeline_name"]
-    fixed = {name for name, value in options.items() if value or (value is False and name == "review")}
+    switches = ("review", "early_stopping")
+    fixed = {name for name, value in options.items() if value or (value is False and name in switches)}
     fixed = (fixed - {"max_cost", "trigger", "by", "seed", "labels"}) | (used & set(scoring.TERMS))
     if sum(map(bool, (spec, spec_option, resume, stored))) > 1 or (resume and fixed):
         raise click.UsageError("Give one pipeline, or --resume alone: only a run's --max-cost can be changed.")
@@ -65,7 +66,7 @@ def run(spec: str | None, spec_option: str | None, resume: int | None, **options
     output.again = scoring.repeated(given)
     output.config = cache(lambda: scoring.configured(given, output.pass_k))
     if resume:
-        return _see_through(partial(_resume, resume, options, output.config), output)
+        return see_through(partial(_resume, resume, options, output.config), output)
     if spec_given or stored or (not for_a_dataset and (_usual_pipeline(Path()) or not output.config().get("dataset"))):
         gate = {True: "last_done", False: "none", None: None}[given["fail_on_regression"]]
         options["regression_against"], output.config, output.again = given["baseline"] or gate, None, ""
@@ -102,13 +103,13 @@ def _start(pipeline: Path | dict[str, Any] | None, output: Output, given: dict[s
     options = run_options.as_request(given)
     if not options.pop("dry_run"):
         commit = _commit(pipeline.parent if isinstance(pipeline, Path) else Path())
-        return _see_through(lambda client: client.start(pipeline, git_commit=commit, **options), output)
+        return see_through(lambda client: client.start(pipeline, git_commit=commit, **options), output)
     with connect() as client:
         (print_json if output.as_json else display.print_estimate)(client.estimate(pipeline, **options))
     return PASSED
 
 
-def _see_through(begin: Callable[["Client"], dict[str, Any]], output: Output) -> int:
+def see_through(begin: Callable[["Client"], dict[str, Any]], output: Output) -> int:
     with connect("none" if output.detach else "own") as client:
         if output.detach:
             return _detach(begin(client), output.as_json)
@@ -168,7 +169,8 @@ def show(client: "Client", summary: dict[str, Any], as_json: bool, pass_k: int |
     from jurat_cli import display
 
     card = next(iter(summary["targets"].values()))
-    if summary["decision"] and "reliability" not in card and any(each["repeated"] for each in card["dimensions"]):
+    repeated = "reliability" not in card and any(each["repeated"] for each in card["dimensions"])
+    if summary["decision"] and (repeated or summary["pairwise"]):
         summary = client.summary(summary["id"], pass_k=pass_k or 2)
     if as_json:
         print_json(summary)

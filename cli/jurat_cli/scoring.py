@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jurat import ConfigError
-from jurat_cli.connection import config_option
+from jurat_cli.connection import config_option, stacked
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
 from jurat_cli.signing import sign_file
 
@@ -36,15 +36,18 @@ _PATHS = {"out_dir": "out_dir", "history": "history.path", "sign": "signing.key"
 adapter_option = click.option(
     "--adapter", metavar="NAME", help="A registered adapter, which makes a row of each record."
 )
+JUDGE_OPTIONS = [
+    click.option("--judge-provider", metavar="NAME", help="openai, anthropic, gemini, azure, bedrock, local, ..."),
+    click.option("--judge-model", metavar="MODEL", help="The judge's model."),
+    click.option("--judge-panel", metavar="M1,M2", help="Several judges, each MODEL or PROVIDER:MODEL."),
+]
 _OPTIONS = [
     click.option("--dataset", metavar="FILE", help="Score recorded rows, each on its own dimension."),
     adapter_option,
     config_option,
     click.option("--out-dir", metavar="DIR", help="Where the scorecard is written [.]."),
     click.option("--format", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html]."),
-    click.option("--judge-provider", metavar="NAME", help="openai, anthropic, gemini, azure, bedrock, local, ..."),
-    click.option("--judge-model", metavar="MODEL", help="The judge's model."),
-    click.option("--judge-panel", metavar="M1,M2", help="Several judges, each MODEL or PROVIDER:MODEL."),
+    *JUDGE_OPTIONS,
     click.option("--threshold", "thresholds", multiple=True, metavar="DIM=RATE", help="Repeatable."),
     click.option("--purpose", type=click.Choice(["release", "scan", "self_test"]), help="[release]"),
     click.option("--require-dimension", "required_dimensions", multiple=True, metavar="DIM", help="Repeatable."),
@@ -60,15 +63,12 @@ _OPTIONS = [
 ]
 
 
-def dataset_options(command: Callable[..., int]) -> Callable[..., int]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+dataset_options = stacked(*_OPTIONS)
 
 
 def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
     """The config, under the options. Whatever could go wrong after the run is tried now, before it is paid for."""
-    from jurat.sdk import history
+    from jurat.sdk import history, judges_record
     from jurat.sdk.config import load_config
     from jurat.sdk.files import writer_of
 
@@ -88,6 +88,7 @@ def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
 
         load_private_key(key)
         config = config.overridden({"reports.formats": list(dict.fromkeys([*config.get("reports.formats"), "json"]))})
+    judges_record.configured(config)
     for name in config.get("reports.formats"):
         writer_of(name)
     if path := config.place("history.path"):
@@ -155,11 +156,12 @@ def repeated(given: Mapping[str, Any]) -> str:
 
 def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int:
     """Write a complete run's scorecard, and put what that adds into `summary`. Gives the exit status."""
-    from jurat.sdk import history
+    from jurat.sdk import history, judges_record
     from jurat.sdk.files import write_reports
 
     card = client.scorecard(summary["id"])
     card.pass_k = config.get("reliability.pass_k")
+    card.judges_record |= judges_record.configured(config).of(card.judge_model, card.judge_provider)
     history.compare_as_configured(card, config)
     paths = write_reports(card, config.place("out_dir") or ".", config.get("reports.formats"))
     if key := config.place("signing.key"):
@@ -168,7 +170,9 @@ def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int
         history.append(card, path, config.get("history.label"))
     append_step_summary(lambda: card.render_markdown().encode())
     [(target, scored)] = card.summary()["targets"].items()
-    summary["targets"][target] |= {key: scored[key] for key in ("decision", "dimensions", "reliability", "comparison")}
+    summary["targets"][target] |= {
+        key: scored[key] for key in ("decision", "dimensions", "reliability", "comparison", "calibration")
+    }
     summary |= {"decision": card.decision, "comparison": card.comparison, "reports": list(map(str, paths))}
     if paths:
         click.echo(printable(f"Wrote {', '.join(map(os.path.relpath, paths))}."), err=True)

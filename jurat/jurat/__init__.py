@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from jurat.scorers.custom import ScorerSpec
     from jurat.scorers.examining import INVALID, LABELED, UNLABELED
     from jurat.scorers.results import DimensionResult, RowResult
+    from jurat.sdk.calibrating import Calibration, calibrate
     from jurat.sdk.card import Scorecard
+    from jurat.sdk.comparing import compare
     from jurat.sdk.config import Config, load_config
     from jurat.sdk.evaluation import evaluate
     from jurat.sdk.files import load_dataset, write_dataset, write_reports
@@ -43,12 +45,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 SCHEMA_VERSION = "2.0"
 __all__ = [
-    "INVALID", "LABELED", "SCHEMA_VERSION", "UNLABELED", "Client", "Config", "ConfigError", "Conflict", "DatasetError",
-    "DimensionResult", "Forbidden", "InputError", "Judge", "JuratError", "NotFound", "Panel", "PipelineError",
-    "RegistryError", "RowResult", "Scorecard", "ScorerSpec", "Throttled", "Unauthorized", "Unavailable",
-    "ValidationReport", "__version__", "dimensions", "evaluate", "load_config", "load_dataset", "register_adapter",
-    "register_provider", "register_reporter", "register_scorer", "register_scorer_module", "sandbox_tier",
-    "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
+    "INVALID", "LABELED", "SCHEMA_VERSION", "UNLABELED", "Calibration", "Client", "Config", "ConfigError", "Conflict",
+    "DatasetError", "DimensionResult", "Forbidden", "InputError", "Judge", "JuratError", "NotFound", "Panel",
+    "PipelineError", "RegistryError", "RowResult", "Scorecard", "ScorerSpec", "Throttled", "Unauthorized",
+    "Unavailable", "ValidationReport", "__version__", "calibrate", "compare", "dimensions", "evaluate", "load_config",
+    "load_dataset", "register_adapter", "register_provider", "register_reporter", "register_scorer",
+    "register_scorer_module", "sandbox_tier", "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
 ]  # fmt: skip
 # Loaded on first use, so that `import jurat` and `jurat --help` are instant.
 _HOMES = {
@@ -57,6 +59,8 @@ _HOMES = {
     "scorers.custom": "ScorerSpec",
     "scorers.examining": "INVALID LABELED UNLABELED",
     "scorers.results": "DimensionResult RowResult",
+    "sdk.calibrating": "Calibration calibrate",
+    "sdk.comparing": "compare",
     "sdk.card": "Scorecard",
     "sdk.config": "Config load_config",
     "sdk.evaluation": "evaluate",

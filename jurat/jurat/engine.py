@@ -136,7 +136,7 @@ class Engine:
         check = step.bind(case.row)
         assert isinstance(check, Generated)
         try:
-            row = check.row(part, case) if (part := _part(answer, step.on)) else _lacks(step)
+            row = check.row(part, case) if (part := part_of(answer, step.on)) else _lacks(step)
         except jsonio.TooDeep as error:
             row = Verdict("ERROR", f"the answer cannot be checked: {error}")
         if isinstance(row, Verdict):
@@ -153,7 +153,7 @@ class Engine:
         step, earlier = case.steps[index], trial.checks[index]
         if (
             step.consults
-            and (part := _part(answer, step.on))
+            and (part := part_of(answer, step.on))
             and isinstance(bound := step.bind(case.row), Consultation)
         ):
             votes = earlier.votes = earlier.votes or []
@@ -165,7 +165,8 @@ class Engine:
 
             await self._network.pacer.turn()
             background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
-            verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid))
+            which = (trial.target, trial.suite, trial.case, trial.trial, index)
+            verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid, which))
         else:
             verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
         trial.checks[index] = _final(step, verdict)
@@ -212,7 +213,7 @@ def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
 
 
 def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
-    if (part := _part(answer, step.on)) is None:
+    if (part := part_of(answer, step.on)) is None:
         return _lacks(step)
     try:
         check = step.bind(case.row)
@@ -230,7 +231,7 @@ def _lacks(step: Step) -> Verdict:
     return Verdict("ERROR", f"the target gave no {step.on} to check; see `extract`")
 
 
-def _part(answer: Answer, name: Part) -> Answer | None:
+def part_of(answer: Answer, name: Part) -> Answer | None:
     """The answer with one of its parts in place of its text, or None if that part is unknown."""
     if name == "answer":
         return answer

@@ -148,6 +148,9 @@ class Verdict(Struct, omit_defaults=True):
     private: bool = False  # the answer holds something that a report must not repeat
     severity: str | None = None  # a generated check's own label, which decides nothing
     override: Override | None = None
+    spared: int | None = (
+        None  # judges that a short circuit did not ask. None if all were to be asked, whatever they said.
+    )
 
     @property
     def standing(self) -> TrialStatus:
@@ -179,6 +182,7 @@ class Trial(Struct, omit_defaults=True):
     target_spend: Spend | None = None
     judge_spend: Spend | None = None
     case_id: str | None = None  # rows that share it are repeats of one case
+    cluster: str | None = None  # cases that share it are not independent
     trace_id: str | None = None
     requirements: list[str] | None = None  # those that its required checks cite
     id: str | None = None  # its place in the run, which is set when it is read
@@ -198,3 +202,8 @@ class Trial(Struct, omit_defaults=True):
 def worst(statuses: Collection[TrialStatus]) -> TrialStatus:
     """How results combine: FAIL if any fails, else undecided if any is."""
     return next(status for status in _WORST_FIRST if status in statuses)
+
+
+def unit(suite: str, case: str, cluster: str | None) -> str:
+    """What an interval counts as one independent draw: a cluster, or else a case with all its repeats."""
+    return f"{suite}\0{case}" if cluster is None else cluster

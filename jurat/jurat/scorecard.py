@@ -1,11 +1,13 @@
 """From counts to decisions. An error is never a score, and what was not run is never passed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from jurat.stats import Scale, mean_ci, wilson_ci
+from jurat.inference.clusters import Spread
+from jurat.stats import UNIT, Scale, figure, mean_ci, span_of, wilson_ci
 
 Decision = Literal["PASS", "FAIL", "INCOMPLETE", "SELF_TEST", "TRIAGE"]
 Purpose = Literal["release", "scan", "self_test"]
@@ -19,6 +21,7 @@ _TRACKED = get_args(Tracked)
 # A trial's result on each dimension is kept as one character, which is all that a tally needs.
 MARKS = {"PASS": "P", "FAIL": "F", "ERROR": "E", "ABSTAIN": "A", "PENDING": "?"}
 NO_MARK = "-"
+CASES = "cases"  # the dimension that a `pass_policy` makes
 # So is an answer that the headline should mention. Its mark comes first.
 ANSWER_MARKS = {"truncated": "t", "filtered": "f", "refused": "r", "empty": "e"}
 
@@ -36,6 +39,22 @@ class Dimension(Struct):
     role: Role | Tracked = ""
     skip_reason: str = ""
     notes: str = ""
+    clustered: bool = False  # whether its intervals allow for repeats and clusters
+
+
+class Settled(NamedTuple):
+    """A dimension of a target that stopped early."""
+
+    interval: tuple[float, float]
+    passed: bool | None
+
+
+def rate_key(place: int) -> str:
+    return str(place)
+
+
+def mean_key(name: str) -> str:
+    return f"={name}"
 
 
 class Tally(Struct):
@@ -96,13 +115,22 @@ def scorecard(
     *,
     complete: bool,
     purpose: Purpose,
+    spreads: Mapping[str, Spread] | None = None,
+    settled: Mapping[int, Settled] | None = None,
 ) -> dict[str, Any]:
     """`sums` holds each dimension's `stats.moments`, added up. Without them there are no means."""
-    counted = list(zip(dimensions, tally.dimensions, strict=True))
-    pairs = [(each, scored(each, counts, sums.get(each.name))) for each, counts in counted if each.role not in _TRACKED]
-    gates = [side for each, found in pairs if each.required for side in gate(found["passed"], each.role)]
+    counted, spread = list(zip(dimensions, tally.dimensions, strict=True)), (spreads or {}).get
+    if settled:  # what was never run is then not unscored
+        counted = [(replace(each, planned=sum(counts.values())), counts) for each, counts in counted]
+    pairs = []
+    for place, (each, counts) in enumerate(counted):
+        if each.role not in _TRACKED:
+            found = scored(each, counts, sums.get(each.name), spread(rate_key(place)), spread(mean_key(each.name)))
+            pairs.append((each, found | _as_settled(settled[place]) if settled and place in settled else found))
     return {
-        "decision": decide(gates, complete=complete, purpose=purpose),
+        "decision": decide(
+            gates_of((each, found["passed"]) for each, found in pairs), complete=complete, purpose=purpose
+        ),
         "trials": {status: tally.trials.get(status, 0) for status in MARKS},
         "answers": {outcome: tally.answers.get(mark, 0) for outcome, mark in ANSWER_MARKS.items()},
         "dimensions": [found for each, found in pairs if each.role not in ("control", "absent")],
@@ -110,6 +138,16 @@ def scorecard(
         "missing_dimensions": [each.name for each, found in pairs if each.required and _is_missing(each, found)],
         "requirements": [_met(each, counts) for each, counts in counted if each.role in _TRACKED and each.planned],
     }
+
+
+def gates_of(results: Iterable[tuple[Dimension, bool | None]]) -> list[bool | None]:
+    return [side for each, passed in results if each.required for side in gate(passed, each.role)]
+
+
+def _as_settled(settled: Settled) -> dict[str, Any]:
+    """An interval for a fixed size does not hold where the results chose the size, so a mean has none."""
+    found = {"ci_95": [round(end, 4) for end in settled.interval], "passed": settled.passed}
+    return found | {"interval": "anytime", "mean_ci_95": None, "warning": ""}
 
 
 def _met(requirement: Dimension, counts: Mapping[str, int]) -> dict[str, Any]:
@@ -141,13 +179,20 @@ def _is_missing(dimension: Dimension, found: dict[str, Any]) -> bool:
     return dimension.role != "control" and not found["sample_size"]
 
 
-def scored(dimension: Dimension, counts: Mapping[str, int], sums: Sequence[int] | None) -> dict[str, Any]:
+def scored(
+    dimension: Dimension,
+    counts: Mapping[str, int],
+    sums: Sequence[int] | None,
+    of_rate: Spread | None,
+    of_mean: Spread | None,
+) -> dict[str, Any]:
     skip_reason = dimension.skip_reason or ("" if dimension.planned else "No case falls under it.")
     passes, fails = (0, 0) if skip_reason else (counts.get("P", 0), counts.get("F", 0))
     size = passes + fails
-    mean, interval = mean_ci(sums, dimension.scale) if sums and sums[0] and dimension.scale else (None, None)
+    mean, interval = _mean(sums, dimension.scale, of_mean) if sums and sums[0] and dimension.scale else (None, None)
     passed = meets(passes, fails, dimension.planned, dimension.threshold)
-    low, high = wilson_ci(passes, size)
+    worth = of_rate.effective_size(size, passes, passes, 1) if of_rate and size else size
+    low, high = rate_ci(passes, size, worth)
     return {
         "name": dimension.name,
         "mode": dimension.mode,
@@ -160,8 +205,11 @@ def scored(dimension: Dimension, counts: Mapping[str, int], sums: Sequence[int] 
         "evaluation_errors": dimension.planned - size,
         "score": round(passes / size, 4) if size else None,
         "ci_95": [round(low, 4), round(high, 4)],
-        "mean": None if mean is None else _figure(mean),
-        "mean_ci_95": interval and [_figure(bound) for bound in interval],
+        "interval": "clustered" if dimension.clustered else "wilson",
+        "clusters": of_rate.clusters if of_rate and size else size,
+        "effective_size": round(worth, 1),
+        "mean": figure(mean),
+        "mean_ci_95": interval and [figure(bound) for bound in interval],
         "passed": passed,
         "skipped": bool(skip_reason),
         "skip_reason": skip_reason,
@@ -171,8 +219,14 @@ def scored(dimension: Dimension, counts: Mapping[str, int], sums: Sequence[int] 
     }
 
 
-def _figure(value: float) -> float:
-    return float(f"{value:.6g}")
+def rate_ci(passes: int, size: int, worth: float) -> tuple[float, float]:
+    """Wilson's interval, for results that are `worth` so many independent ones."""
+    return wilson_ci(passes, size) if worth == size else wilson_ci(passes / size * worth, worth)
+
+
+def _mean(sums: Sequence[int], scale: Scale, spread: Spread | None) -> tuple[float, tuple[float, float] | None]:
+    (n, total, squares), span = sums, span_of(scale)
+    return mean_ci(sums, scale, spread.effective_size(n, total, squares, span and span * UNIT) if spread else None)
 
 
 def _too_few(size: int, low: float, threshold: float) -> str:

@@ -17,6 +17,7 @@ from jurat_models.webhooks import EVENTS
 # After one of these, what a reviewer read earlier is out of date.
 NEW_EVIDENCE = (
     "run.resumed", "run.complete", "report.overridden", "report.override_cleared", "report.sent_back",
+    "report.sample_drawn", "report.labelled", "report.calibrated",
 )  # fmt: skip
 
 

@@ -36,7 +36,16 @@ def with_analysis(store: Store, summary: Summary, pass_k: int) -> Summary:
             before = trials.read(store, comparison["baseline_run"] or summary["id"], comparison["baseline_label"])
             now = trials.read(store, summary["id"], target)
             regression.add_flips(comparison, scored(before, name_of), scored(now, name_of))
-    return with_reliability(summary, trials_of(store, summary["id"]), pass_k)
+    return with_reliability(with_standings(store, summary), trials_of(store, summary["id"]), pass_k)
+
+
+def with_standings(store: Store, summary: Summary, *, in_haste: bool = False) -> Summary:
+    """Add the leaderboard of several targets, or a pairwise run's ranking."""
+    if len(summary["targets"]) > 1 or summary["pairwise"]:
+        from jurat_models.analyses import for_a_report
+
+        summary["leaderboard"] = for_a_report(store, summary, in_haste=in_haste)
+    return summary
 
 
 def _is_as_it_was(store: Store, comparison: regression.Comparison) -> bool:

@@ -74,7 +74,7 @@ def readable(store: Store, run_id: int) -> tuple[Summary, Trials]:
         wanted = [status] if status else [each for each in _WORST_FIRST if counts[each]]
         return chain.from_iterable(islice(everything(target, each), max(1, share // len(wanted))) for each in wanted)
 
-    return summary | {"abridged": True}, some
+    return exports.with_standings(store, summary, in_haste=True) | {"abridged": True}, some
 
 
 def _write(store: Store, run_id: int) -> None:

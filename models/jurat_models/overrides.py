@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, update
 
 from jurat import jsonio
 from jurat.cost.meter import reading
@@ -13,7 +13,7 @@ from jurat.errors import Conflict, NotFound, Refused, suggest
 from jurat.results import Override, Status, Trial, Verdict, worst
 from jurat.scorers.custom import CONTROLS
 from jurat.spec.cases import Case
-from jurat_models import events, recipes, recording, review, tables, trials
+from jurat_models import events, recipes, recording, review, tables, trials, watching
 from jurat_models.actors import Actor
 from jurat_models.dialects import iso, now
 from jurat_models.recording import StoredTrial
@@ -46,6 +46,8 @@ def find(store: Store, run_id: int, case: str, target: str | None, suite: str | 
 def apply(store: Store, actor: Actor, run_id: int, trial_id: str, ruling: Ruling) -> Trial:
     lane, number = trials.position(trial_id)
     where, recipe = {"run_id": run_id, "lane": lane, "number": number}, recipes.load(store, run_id)
+    if recipe.setup.contest:
+        raise Refused(f"Run {run_id} is pairwise, and has no verdicts to override.")
     case = next((case for _, case, _ in recipe.order.trials(range(number, number + 1), recipe.fetch)), None)
     with store.write() as work:
         db = work.db
@@ -53,15 +55,18 @@ def apply(store: Store, actor: Actor, run_id: int, trial_id: str, ruling: Ruling
         review.check_may_rule(db, actor, summary)
         if ruling.revision is not None:
             review.check_current(db, actor, summary, ruling.revision)
-        if case is None or (body := db.scalar(select(tables.trials.c.body).filter_by(**where))) is None:
+        if case is None or (trial := trials.one(db, run_id, lane, number)) is None:
             raise NotFound(f"Run {run_id} has no trial {trial_id}. Each result has its `id`.")
-        trial = trials.decode(body)
+        trial.id = None  # it is not stored
         names, at = _dimensions(trial, case, summary, ruling), iso(now(db))
         trial.checks = [_ruled(each, ruling, actor, at) if each.name in names else each for each in trial.checks]
         marks = recipe.plan.grade(case, trial)
         recording.replace(
             db, run_id, lane, [{number: StoredTrial(trial.status, marks, jsonio.as_text(trial), reading(trial))}]
         )
+        if recipe.watched:
+            watching.forget(db, run_id, tables.lanes.c.position == lane)
+            watching.follow(db, run_id, recipe.watched, [lane], may_go_on=False)
         trial.id = trial_id
         _index(db, where, _entries(trial), summary)
         detail = {"trial": trial_id, "target": trial.target, "case": trial.case, "dimensions": names}

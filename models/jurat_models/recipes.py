@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct, convert
 from sqlalchemy import Connection, select
@@ -19,16 +19,21 @@ from jurat.generated.sandbox import refuse_if_unjailed
 from jurat.scorers.policy import suite_sha256
 from jurat.spec.by_row import Census
 from jurat.spec.cases import SuitePlan
-from jurat.spec.order import Fetch, Order
+from jurat.spec.order import Fetch, Order, Shuffle
+from jurat.spec.pairwise import Contest, plan_of
 from jurat.spec.plan import Plan, target_label
 from jurat.spec.rehearsal import count
 from jurat.spec.source import Source
 from jurat.spec.tracing import Traced, Tracing, traced
+from jurat.stopping import Shape, survey
 from jurat_models import datasets, rehearsals
 from jurat_models.dialects import insert_if_new
 from jurat_models.store import Store
 from jurat_models.summaries import no_such_run
 from jurat_models.tables import runs, setups, specs
+
+if TYPE_CHECKING:
+    from jurat.spec.shuffling import Shuffled
 
 
 class Setup(Struct):
@@ -43,6 +48,10 @@ class Setup(Struct):
     cache_scope: str = ""  # the project, where projects must not learn of each other's requests
     traced: list[Traced] = []
     vetted: list[str] = []  # the endpoints that must stay on the operator's list
+    knows_clusters: bool = False  # whether the censuses say if rows name any
+    shuffle: Shuffle | None = None
+    shapes: list[Shape] | None = None  # if it may stop early
+    contest: Contest | None = None  # if it is pairwise
 
 
 @dataclass
@@ -67,7 +76,29 @@ class Recipe:
 
     @cached_property
     def order(self) -> Order:
-        return Order(self.plan, {path: each.rows for path, each in self.setup.datasets.items()}, self.setup.picked)
+        terms = self.plan, {path: each.rows for path, each in self.setup.datasets.items()}, self.setup.picked
+        if self.setup.shuffle is None:
+            return Order(*terms)
+        from jurat.spec.shuffling import Shuffled
+
+        return Shuffled(*terms, self.setup.shuffle)
+
+    @property
+    def watched(self) -> "Shuffled | None":
+        """The order, if the run may stop early."""
+        return None if self.setup.shapes is None else cast("Shuffled", self.order)
+
+    def stop_early(self, seed: int) -> None:
+        """Put the cases in a random order, so that a target can stop once its decision is settled."""
+        from jurat.spec.shuffling import shuffle
+
+        if self.provenance():
+            raise InputError("A dataset's scorecard has a result for every row, so it cannot stop early. Use a limit.")
+        cases = (case for _, _, case in self.order.each_case(self.fetch))
+        lying = ((case.unit, case.suite.repeats, self.plan.places_of(case)) for case in cases)
+        units, self.setup.shapes = survey(lying, self.plan.dimension_count)
+        self.setup.shuffle = shuffle(units, seed)
+        del self.order
 
     @cached_property
     def prices(self) -> dict[str, Price | None]:
@@ -161,9 +192,9 @@ def prepare(
     with store.read() as db:
         bound = {path: datasets.describe(db, dataset_ids[path]) for path in plan.datasets}
     censuses = (rehearsals.remembered if remember else rehearsals.rehearse)(store, plan, bound)
-    return Recipe(
-        plan, Setup(plan.globs, bound, priced(plan.endpoints, doubted), censuses=censuses, traced=traced(plan)), store
-    )
+    setup = Setup(plan.globs, bound, priced(plan.endpoints, doubted), censuses=censuses, traced=traced(plan))
+    setup.knows_clusters = True
+    return Recipe(plan, setup, store)
 
 
 def priced(endpoints: Mapping[str, Target], doubted: Container[str]) -> dict[str, dict[str, Any] | None]:
@@ -205,6 +236,5 @@ def load(store: Store, run_id: int) -> Recipe:
     if row is None:
         raise no_such_run(run_id)
     setup = convert(row.setup, Setup)
-    return Recipe(
-        Plan(Source.sent(row.pipeline, f"the pipeline of run {run_id}", row.files), setup.globs), setup, store
-    )
+    source = Source.sent(row.pipeline, f"the pipeline of run {run_id}", row.files)
+    return Recipe(plan_of(source, setup.globs, setup.contest), setup, store)

@@ -2,21 +2,26 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from itertools import repeat
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import convert
 from sqlalchemy import Connection, bindparam, case, delete, select, update
 
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, Reading, reading
+from jurat.jsonio import as_text
 from jurat.scorecard import Tally
-from jurat_models import spending, window
+from jurat_models import clusters, spending, watching, window
 from jurat_models.dialects import Now, insert_many
 from jurat_models.leases import Claim
 from jurat_models.spending import Purse
 from jurat_models.store import Store
 from jurat_models.tables import ACTIVE, chunks, lanes, runs, trials
 from jurat_models.trials import decode
+
+if TYPE_CHECKING:
+    from jurat.spec.shuffling import Shuffled
 
 # "leased" keeps the chunk, "done" deletes it, and the rest are the states that it is left in.
 # One left "queued" has no message, so it is not taken again until a sweep sends one.
@@ -28,6 +33,11 @@ class StoredTrial(NamedTuple):
     marks: str
     body: str
     reading: Reading
+
+    @property
+    def columns(self) -> tuple[str | None, ...]:
+        scores = self.reading.scores
+        return self.status, self.marks, self.body, as_text(dict(scores)) if scores else None
 
 
 class Progress(NamedTuple):
@@ -66,9 +76,16 @@ _TOUCH = update(runs).where(runs.c.id == bindparam("run")).values(touched_at=Now
 
 
 def flush(
-    store: Store, reports: Sequence[Progress], endpoints: Mapping[str, Condition], purse: Purse | None = None
+    store: Store,
+    reports: Sequence[Progress],
+    endpoints: Mapping[str, Condition],
+    purse: Purse | None = None,
+    watched: "Shuffled | None" = None,
 ) -> Standing:
-    """Record progress on chunks of one run. Sending the same reports twice changes nothing more."""
+    """Record progress on chunks of one run. Sending the same reports twice changes nothing more.
+
+    `watched` is the order of a run that may stop early.
+    """
     first = reports[0].claim
     with store.write() as work:
         db = work.db
@@ -80,6 +97,8 @@ def flush(
         for lane in {report.claim.lane for report in ours if report.trials}:
             replace(db, run.id, lane, [each.trials for each in ours if each.trials and each.claim.lane == lane])
         _update_chunks(db, ours, current=current)
+        if watched and (ended := {report.claim.lane for report in ours if report.state != "leased"}):
+            watching.follow(db, run.id, watched, ended)
         if ours and current and run.state in ACTIVE:
             run.state = "running"
             run.endpoints |= {label: run.endpoints.get(label, news).merged(news) for label, news in endpoints.items()}
@@ -104,7 +123,7 @@ def add(
     db: Connection, run_id: int, lane: int, new: Mapping[int, StoredTrial], gone: Sequence[StoredTrial] = ()
 ) -> None:
     """Insert trials, and change the lane's totals by just the rows that really came in and went out."""
-    insert_many(db, trials, [(run_id, lane, number, *new[number][:3]) for number in sorted(new)])
+    insert_many(db, trials, [(run_id, lane, number, *new[number].columns) for number in sorted(new)])
     tally, meter = convert(
         tuple(db.execute(_TALLY, {"run": run_id, "lane": lane}).one()), tuple[Tally, Meter], str_keys=True
     )
@@ -112,6 +131,9 @@ def add(
         meter.add([trial.reading for trial in changed], sign)
         for (status, marks), times in Counter(trial[:2] for trial in changed).items():
             tally.add(status, marks, sign * times)
+    if meter.spreads is not None:
+        signed = [*zip(repeat(1), new.values()), *zip(repeat(-1), gone)]
+        clusters.add(db, run_id, lane, meter.spreads, ((sign, each.marks, each.reading) for sign, each in signed))
     totals = {"tally": tally, "meter": meter, "done": tally.done}
     spent = (meter.target.nano_usd + meter.judges.nano_usd) / 1e9
     db.execute(_SET_TALLY, {"run": run_id, "lane": lane, "spent": spent, **totals})

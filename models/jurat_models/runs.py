@@ -12,12 +12,14 @@ from jurat.adapters.recorded import Recorded
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter
 from jurat.errors import Conflict, Refused
-from jurat.scorecard import Tally
+from jurat.scorecard import Dimension, Tally
 from jurat.spec.cases import Contestant
 from jurat.spec.plan import target_label
+from jurat.stopping import Watch
 from jurat_models import (
     audit,
     baselines,
+    calibrations,
     datasets,
     events,
     leases,
@@ -27,6 +29,7 @@ from jurat_models import (
     rescoring,
     spending,
     summaries,
+    watching,
     webhooks,
     window,
 )
@@ -80,7 +83,8 @@ def started_before(db: Connection, once: Once) -> int | None:
 def check(recipe: Recipe, launch: Launch) -> float | None:
     """Raise what would keep the run from starting, and give its cap."""
     recipe.refuse_unasked_mock()
-    baselines.wanted(recipe.plan, launch.regression_against)
+    if baselines.wanted(recipe.plan, launch.regression_against) and recipe.watched:
+        raise Refused("A baseline needs every case, so the run cannot stop early. Leave one out (--baseline none).")
     with recipe.store.read() as db:
         cap = spending.cap_for(db, launch.project, launch.max_cost)
         if launch.callback and launch.callback.listed:
@@ -105,7 +109,7 @@ def start(recipe: Recipe, launch: Launch) -> int:
         row["spec_hash"] = recipes.keep_spec(db, recipe.plan.source)
         run_id: int = db.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one()
         db.execute(insert(setups).values(run_id=run_id, setup=recipe.setup))
-        db.execute(insert(lanes), _lanes(run_id, recipe, len(row["dimensions"])))
+        db.execute(insert(lanes), _lanes(run_id, recipe, row["dimensions"]))
         _attach(db, store, run_id, launch)
         if carried:
             rescoring.copy(carried, db, run_id, len(row["dimensions"]))
@@ -128,9 +132,11 @@ def _row(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         "origin": {name: getattr(launch, name) for name in said}
         | {"triggered_by": launch.actor.name, "self_test": plan.self_test, "purpose": plan.purpose}
         | {"suites": len(plan.suites), "rows": recipe.provenance()}
+        | {"early_stopping": _early_stopping(recipe), "pairwise": recipe.setup.contest}
         | {"needs_review": plan.pipeline.review if launch.review is None else launch.review},
-        "series": None if launch.sample or plan.purpose != "release" else series,
+        "series": None if launch.sample or recipe.watched or plan.purpose != "release" else series,
         "baseline": _baseline(recipe, launch, series),
+        "calibration": {"earlier": calibrations.earlier(recipe, launch.project), "own": {}},
         "state": "queued",
         "standalone": recipe.store.standalone,
         "resumes": 0,
@@ -139,6 +145,11 @@ def _row(recipe: Recipe, launch: Launch) -> dict[str, Any]:
         "created_at": Now(),
         "touched_at": Now(),
     }
+
+
+def _early_stopping(recipe: Recipe) -> dict[str, int] | None:
+    shuffle = recipe.setup.shuffle
+    return {"seed": shuffle.seed, "planned": recipe.order.total} if shuffle and recipe.watched else None
 
 
 def _baseline(recipe: Recipe, launch: Launch, series: str) -> dict[str, Any] | None:
@@ -163,7 +174,7 @@ def _attach(db: Connection, store: Store, run_id: int, launch: Launch) -> None:
     audit.note(db, launch.actor, "run.started", detail, launch.project, run_id)
 
 
-def _lanes(run_id: int, recipe: Recipe, dimensions: int) -> Sequence[dict[str, Any]]:
+def _lanes(run_id: int, recipe: Recipe, dimensions: list[Dimension]) -> Sequence[dict[str, Any]]:
     plan, total = recipe.plan, recipe.order.total
 
     def width(target: Contestant) -> int:
@@ -173,8 +184,11 @@ def _lanes(run_id: int, recipe: Recipe, dimensions: int) -> Sequence[dict[str, A
         return max([jailed, *(each.limits.concurrency or each.most_at_once for each in called)])
 
     row_bytes = max((each.bytes // each.rows for each in recipe.setup.datasets.values()), default=0)
-    shared = {"run_id": run_id, "total": total, "done": 0, "issued": 0, "tally": Tally.empty(dimensions)}
-    shared |= {"meter": Meter(), "chunk_size": window.chunk_size(total, len(plan.targets), row_bytes)}
+    shared = {"run_id": run_id, "total": total, "done": 0, "issued": 0, "tally": Tally.empty(len(dimensions))}
+    shared["meter"] = Meter(panels={}, spreads={} if plan.is_clustered else None)
+    shared["chunk_size"] = window.chunk_size(total, len(plan.targets), row_bytes)
+    if recipe.watched and recipe.setup.shapes:
+        shared |= watching.at_the_start(recipe.watched, Watch.begin(dimensions, recipe.setup.shapes))
     return [
         shared | {"position": index, "target": each.name, "endpoint": target_label(each.base), "width": width(each)}
         for index, each in enumerate(plan.targets)
@@ -218,6 +232,10 @@ def resume(store: Store, run_id: int, max_cost: float | None = None, actor: Acto
             raise Conflict(
                 f"Report {run_id} has overrides, and a retry would change what they rest on. Clear them first."
             )
+        calibrations.drop_sample(db, run_id)
+        watching.forget(
+            db, run_id, lanes.c.position.in_(select(chunks.c.lane).where(chunks.c.state == "flawed", in_run))
+        )
         if run.standalone or store.standalone:
             # Its process seems dead. If it is only stalled, the fence keeps its late writes out.
             leases.expire(db, run_id, chunks.c.state == "leased")

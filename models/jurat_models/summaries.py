@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from msgspec import convert
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
+from jurat.analysis.calibration import standing
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, total_usd
 from jurat.errors import NotFound
 from jurat.generated.sandbox import LABEL, described
 from jurat.scorecard import Dimension, Tally, coverage, scorecard, worst_decision
+from jurat.stopping import Watch
 from jurat_models import baselines, paging, roster
 from jurat_models.actors import Actor
 from jurat_models.dialects import Now, iso
@@ -79,14 +81,10 @@ def _summary(db: Connection, run: Run, *, means: bool) -> Summary:
     all_lanes = db.execute(_LANES, {"run": run.id}).all()
     dimensions = convert(run.dimensions, list[Dimension])
     endpoints = convert(run.endpoints, dict[str, Condition])
-    complete, purpose = run.state == "complete", run.origin["purpose"]
+    complete = run.state == "complete"
     meters = convert([lane.meter for lane in all_lanes], list[Meter], str_keys=True)
     targets: dict[str, dict[str, Any]] = {
-        lane.target: scorecard(
-            dimensions, convert(lane.tally, Tally), meter.scores if means else {}, complete=complete, purpose=purpose
-        )
-        | meter.summary()
-        | {"comparison": None}
+        lane.target: _card(run, dimensions, lane, meter, means=means)
         for lane, meter in zip(all_lanes, meters, strict=True)
     }
     if complete and run.baseline:
@@ -110,11 +108,37 @@ def _summary(db: Connection, run: Run, *, means: bool) -> Summary:
         "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
         "max_cost": None if run.max_cost == UNCAPPED else run.max_cost,
         "spec_hash": run.spec_hash,
+        "early_stopping": None,
+        "pairwise": None,
         **run.origin,
         "created_at": iso(run.created_at),
         "finished_at": run.finished_at and iso(run.finished_at),
         "targets": targets,
     }
+
+
+def _card(run: Run, dimensions: list[Dimension], lane: Run, meter: Meter, *, means: bool) -> dict[str, Any]:
+    planned = (run.origin.get("early_stopping") or {}).get("planned")
+    stopped = planned and lane.done == lane.total < planned
+    card = scorecard(
+        dimensions,
+        convert(lane.tally, Tally),
+        meter.scores if means else {},
+        complete=run.state == "complete",
+        purpose=run.origin["purpose"],
+        spreads=meter.spreads,
+        settled=convert(lane.watch, Watch).settled(dimensions) if stopped else None,
+    )
+    card |= meter.summary() | {"comparison": None, "stopped_early": None}
+    card["calibration"] = [] if run.origin.get("pairwise") else standing(card, lane.target, run.calibration or {})
+    if stopped:
+        saved, calls = planned - lane.total, meter.target.calls + meter.judges.calls
+        card["stopped_early"] = {
+            "trials": lane.total,
+            "trials_saved": saved,
+            "calls_saved": calls * saved // lane.total,
+        }
+    return card
 
 
 def _review(run: Run) -> dict[str, Any]:

@@ -117,6 +117,7 @@ runs = Table(
     _column("series", Text, nullable=True),  # shared by the full runs that can be each other's baseline
     _column("baseline", Json, nullable=True),
     _column("decision", Text, nullable=True),  # as its summary has it, for filters
+    _column("calibration", Json, nullable=True),  # by dimension: its `own`, and its judge's `earlier` one
     CheckConstraint(f"state IN {RUN_STATES}", name="runs_state_known"),
     Index("runs_by_state", "state"),
     Index("runs_by_project", "project", "id"),
@@ -148,6 +149,9 @@ lanes = Table(
     _column("tally", Json),
     _column("meter", Json),
     _column("spent", Double, server_default="0"),  # the meter's known dollars, for a project's total
+    # Only with early stopping, where `total` falls once the target is decided.
+    _column("watch", Json, nullable=True),
+    _column("reach", BigInteger, nullable=True),  # trials from this number on must wait
 )
 
 # Work that is not wholly done. A chunk whose trials were all scored is deleted.
@@ -180,7 +184,49 @@ trials = Table(
     _column("status", Text),
     _column("marks", Text),
     _column("body", Text),
+    _column("scores", Text, nullable=True),  # by dimension, so that a comparison need not read the body
     Index("trials_by_status", "run_id", "lane", "status", "number"),
+)
+
+clusters = Table(
+    "clusters",
+    metadata,
+    _column("key", Text, primary_key=True),
+    _column("run_id", BigInteger),
+    _column("sums", Text),
+)
+
+# What takes reading all of a run's marks, as of the audit entry that last changed them.
+analyses = Table(
+    "analyses",
+    metadata,
+    _column("run_id", BigInteger, primary_key=True),
+    _column("as_of", BigInteger, primary_key=True),
+    _column("result", Json),
+)
+
+# A run's blind sample, in the order in which people are to label it.
+samples = Table(
+    "samples",
+    metadata,
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+    _column("position", Integer, primary_key=True),
+    _column("lane", Integer),
+    _column("number", BigInteger),
+    _column("dimension", Json),
+    _column("machine", Boolean),
+    _column("ballot", Json, nullable=True),
+    _column("label", Boolean, nullable=True),
+    _column("labelled_by", Label, nullable=True),
+)
+
+# What labels have shown of a judge on a rubric, for the project's later runs.
+calibrations = Table(
+    "calibrations",
+    metadata,
+    _column("fingerprint", Text, primary_key=True),
+    _column("run_id", BigInteger, ForeignKey("runs.id"), primary_key=True),
+    _column("figures", Json),
 )
 
 cache = Table(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import msgspec
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from jurat.errors import NotFound, suggest
 from jurat.jsonio import dumps
@@ -41,12 +41,21 @@ def _decoded(found: Iterator[tuple[int, int, str]]) -> Iterator[Trial]:
         yield trial
 
 
+def lanes_of(db: Connection, run_id: int) -> dict[str, int]:
+    return dict(db.execute(select(lanes.c.target, lanes.c.position).where(lanes.c.run_id == run_id)).all())
+
+
+def one(db: Connection, run_id: int, lane: int, number: int) -> Trial | None:
+    body = db.scalar(select(trials.c.body).filter_by(run_id=run_id, lane=lane, number=number))
+    return None if body is None else next(_decoded(iter([(lane, number, body)])))
+
+
 def stored(
     store: Store, run_id: int, target: str | None = None, after: Position = (0, -1), *conditions: ColumnElement[bool]
 ) -> Iterator[tuple[int, int, str]]:
     """Each trial's place, and its JSON exactly as it is kept."""
     with store.read() as db:
-        places = dict(db.execute(select(lanes.c.target, lanes.c.position).where(lanes.c.run_id == run_id)).all())
+        places = lanes_of(db, run_id)
     if not places:
         raise no_such_run(run_id)
     if target is not None and target not in places:
@@ -55,4 +64,6 @@ def stored(
     for lane in sorted(places.values()) if target is None else [places[target]]:
         if lane >= after[0]:
             start = after[1] if lane == after[0] else -1
-            yield from ((lane, *row) for row in scan(store, query.where(trials.c.lane == lane), trials.c.number, start))
+            yield from (
+                (lane, n, body) for n, body in scan(store, query.where(trials.c.lane == lane), trials.c.number, start)
+            )

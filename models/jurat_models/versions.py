@@ -129,6 +129,11 @@ def remove(store: Store, actor: Actor, version_id: int) -> Version:
         return gone
 
 
+def arrival_of(store: Store, version_id: int) -> Arrival | None:
+    with store.read() as db:
+        return db.scalar(select(versions.c.arrival).filter_by(id=version_id))  # type: ignore[no-any-return]
+
+
 def runnable(store: Store, actor: Actor, version_id: int | None, name: str | None, project: str | None) -> Version:
     """The version with that id, or the active one of the pipeline with that name."""
     query = select(versions.c.id, versions.c.project, versions.c.status).where(

@@ -45,7 +45,7 @@ _LOCK = (
     .where(runs.c.id == bindparam("run"))
     .with_for_update(key_share=True)
 )
-_LANES = select(*(column for column in lanes.c if column.name not in ("tally", "meter"))).where(
+_LANES = select(*(column for column in lanes.c if column.name not in ("tally", "meter", "watch"))).where(
     lanes.c.run_id == bindparam("run")
 )
 _LOADS = (
@@ -149,9 +149,11 @@ def _waiting(db: Connection, lane: Row[*tuple[Any, ...]], most: int) -> list[Row
 
 def _new_chunks(lane: Row[*tuple[Any, ...]], room: _Room) -> list[dict[str, int]]:
     created = []
-    start = lane.issued
-    while room and start < lane.total:
-        stop = min(start + lane.chunk_size, lane.total)
+    start, end, size = lane.issued, lane.total, lane.chunk_size
+    if lane.reach is not None:  # a chunk is looked at only once it is whole, so the first ones are small
+        end, size = min(end, lane.reach), min(size, max(10, lane.reach // 16))
+    while room and start < end:
+        stop = min(start + size, end)
         created.append(
             {"run_id": lane.run_id, "lane": lane.position, "start": start, "stop": stop, "remaining": stop - start}
         )

@@ -33,3 +33,27 @@ def counts(summary, name, target=None):
     """Passed, failed and unscored."""
     found = dimension(summary, name, target)
     return found["passes"], found["sample_size"] - found["passes"], found["evaluation_errors"]
+
+
+def needs_data(name):
+    return pytest.mark.skipif(
+        not (SHARED / "data" / name).exists(), reason=f"the public {name} data is not beside the checkout"
+    )
+
+
+SAYS_YES = {"name": "ok", "uses": "contains", "with": {"value": "yes"}}
+
+
+def write_results(folder, results, fields=None, checks=(SAYS_YES,), **top):
+    """Recorded targets, from a string for each: P passes, F fails and E has no answer. `fields` gives a row more."""
+    said = {"P": "yes", "F": "no", "E": None}
+    rows = [
+        {
+            "input": f"q{n}",
+            **{name: said[mark] for name, mark in zip(results, marks, strict=True)},
+            **(fields(n) if fields else {}),
+        }
+        for n, marks in enumerate(zip(*results.values(), strict=True))
+    ]
+    targets = {name: {"adapter": "recorded", "field": name} for name in results}
+    return write_pipeline(folder, None, checks, rows, targets=targets, **top)

@@ -17,8 +17,9 @@ PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "POST /api
 NEEDS = {
     "viewer": "POST /logout, POST @logout, PATCH @accounts, POST @tokens, DELETE @tokens/1",
     "runner": "POST @datasets, POST @runs, POST @pings, POST /hooks/run, POST @runs/1/pause, POST @runs/1/cancel, "
-    "POST @runs/1/resume, POST @builds, POST @builds/1/cancel, POST @versions, DELETE @versions/1, POST @reports/1/submit",
+    "POST @runs/1/resume, POST @runs/1/pairwise, POST @builds, POST @builds/1/cancel, POST @versions, DELETE @versions/1, POST @reports/1/submit",
     "reviewer": "POST @versions/1/activate, POST @versions/1/archive, POST @reports/1/assign, POST @reports/1/overrides, "
+    "POST @reports/1/sample, POST @reports/1/labels, POST @reports/1/calibration, "
     "POST @reports/1/send-back, POST @reports/1/approve, POST @reports/1/reject, POST @reports/1/withdraw, GET @accounts",
     "admin": "POST @accounts, POST @projects, POST @webhooks, DELETE @webhooks/1, POST @webhooks/1/retry, GET @callback-secret",
     "operator": "POST @permits, DELETE @permits/1",

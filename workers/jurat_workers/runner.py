@@ -16,7 +16,7 @@ from jurat.calls.network import Network, new_loop
 from jurat.calls.sharing import Pools
 from jurat.errors import Unavailable
 from jurat.generated.sandbox import Sandbox
-from jurat_models import builds, leases, recipes, roster, trials
+from jurat_models import builds, contests, leases, recipes, roster, trials
 from jurat_models.leases import Claim
 from jurat_models.recipes import Recipe
 from jurat_models.store import Store
@@ -123,6 +123,8 @@ class Runner:
                 jobs.append((number, case, case.trial(target, repeat)))
             elif (trial := trials.decode(body)).has_errors or not trial.checks:
                 jobs.append((number, case, trial))
+        if recipe.setup.contest:
+            contests.give_answers(self._store, recipe.setup.contest, claim.lane, jobs)
         return recipe, jobs
 
     async def _hold(self, claim: Claim, recipe: Recipe, jobs: deque[Job]) -> None:

@@ -36,6 +36,7 @@ class Shift:
         self._store = store
         self._network = network
         self._plan = recipe.plan
+        self._watched = recipe.watched
         self._run_id = first.run_id
         self._urged = asyncio.Event()
         self._name = token_hex(8)
@@ -102,7 +103,8 @@ class Shift:
             purse = self._purse(any(report.state == "leased" for report in reports))
             if self._cache:
                 await self._cache.write()
-            standing = await asyncio.to_thread(recording.flush, self._store, reports, self._engine.conditions(), purse)
+            known = self._engine.conditions()
+            standing = await asyncio.to_thread(recording.flush, self._store, reports, known, purse, self._watched)
         except Unavailable as error:
             log.warning("%s. Results are held until it is back.", error)
             await asyncio.sleep(FLUSH_EVERY)

@@ -46,6 +46,8 @@ class _Echo(Connection):
 
 
 def _top_marks(schema: dict[str, Any], material: str) -> dict[str, Any]:
+    if "better" in schema["properties"]:
+        return {"reason": "The mock judge takes the first.", "better": "A"}
     if "scores" not in schema["properties"]:
         return {"reason": "The mock judge goes by words alone."} | _by_words(material)
     levels = schema["properties"]["scores"].get("properties", {})

@@ -7,9 +7,10 @@ from jurat.client.builds import Builds
 from jurat.client.http import Json
 from jurat.client.review import Review
 from jurat.client.runs import Runs
+from jurat.client.statistics import Statistics
 
 
-class Client(Runs, Builds, Review):
+class Client(Runs, Builds, Review, Statistics):
     """Starts runs on a Jurat server, follows them, fetches their results and reviews them."""
 
     def log_in(self, name: str, password: str) -> Json:

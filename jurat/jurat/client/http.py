@@ -66,6 +66,11 @@ class Http:
         headers = {"Content-Type": "application/json"} | (headers or {})
         return self._call(method, path, content=jsonio.dumps(body), headers=headers)
 
+    def _once(self, key: str | None) -> dict[str, str] | None:
+        if key and not (key.isascii() and key.isprintable()):
+            raise InputError("An idempotency key must be plain ASCII text. Use a UUID.")
+        return {"Idempotency-Key": key.strip()} if key else None
+
     def _stream(self, path: str, **query: str) -> Iterator[bytes]:
         with self._request("GET", path, params=query) as response:
             yield from response.iter_bytes()

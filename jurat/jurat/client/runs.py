@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from jurat.client.http import Json
 from jurat.client.pipelines import Datasets, Pipeline, Pipelines, Targets
-from jurat.errors import InputError, Unavailable
+from jurat.errors import Unavailable
 
 if TYPE_CHECKING:
     from jurat.sdk.card import Scorecard
@@ -28,6 +28,7 @@ class RunOptions(TypedDict, total=False):
     idempotency_key: str | None
     max_cost: float | None
     limit: int | None
+    early_stopping: bool | None
     seed: int
     cache: bool
     rescore_of: int | None
@@ -62,8 +63,7 @@ class Runs(Pipelines):
     def _submit(self, route: str, pipeline: Pipeline | None, options: Mapping[str, Any]) -> Json:
         body = {name: value for name, value in options.items() if value is not None}
         key, datasets, targets = body.pop("idempotency_key", ""), body.pop("datasets", {}), body.get("targets", ())
-        if not (key.isascii() and key.isprintable()):
-            raise InputError("An idempotency key must be plain ASCII text. Use a UUID.")
+        once = self._once(key)
         body["targets"] = (
             [targets] if isinstance(targets, str) else dict(targets) if isinstance(targets, Mapping) else list(targets)
         )
@@ -71,7 +71,7 @@ class Runs(Pipelines):
             body |= self._stored(datasets, body)
         else:
             body |= self._packed(pipeline, body["targets"], datasets, body.get("project"))
-        return self._send("POST", route, body, {"Idempotency-Key": key.strip()} if key else None)
+        return self._send("POST", route, body, once)
 
     def run(self, pipeline: Pipeline | None = None, **options: Unpack[RunOptions]) -> Summary:
         """`start`, then `wait`."""

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from jurat.results import Spend, Trial
+from jurat.inference.clusters import Spread
+from jurat.judges import jury
+from jurat.results import Spend, Trial, unit
 from jurat.stats import moments
 
 _STEP = 1.02  # latencies are counted in bands this wide, so a percentile is within 1%
@@ -24,14 +26,20 @@ class Reading(NamedTuple):
     latency: int | None
     first_token: int | None
     model: str | None
+    unit: str
     scores: tuple[tuple[str, float], ...] = ()
+    ballots: tuple[jury.Ballot, ...] = ()
 
 
 def reading(trial: Trial) -> Reading:
     target, judges = (astuple(spend) if spend else _NOTHING for spend in (trial.target_spend, trial.judge_spend))
+    cluster = unit(trial.suite, trial.case_id or trial.case, trial.cluster)
     if (answer := trial.answer) is None:
-        return Reading(target, judges, None, None, None)
-    return Reading(target, judges, _band(answer.latency_ms), _band(answer.first_token_ms), answer.model, _scores(trial))
+        return Reading(target, judges, None, None, None, cluster)
+    bands = _band(answer.latency_ms), _band(answer.first_token_ms)
+    polled = [each for each in trial.checks if each.votes and len(each.votes) > 1 and not each.pending]
+    ballots = tuple([jury.ballot(each.name, each.votes or (), each.spared) for each in polled]) if polled else ()
+    return Reading(target, judges, *bands, answer.model, cluster, _scores(trial), ballots)
 
 
 def _scores(trial: Trial) -> tuple[tuple[str, float], ...]:
@@ -54,17 +62,22 @@ class Meter(Struct):
     first_token: dict[int, int] = field(default_factory=dict)
     models: dict[str, int] = field(default_factory=dict)
     scores: dict[str, list[int]] = field(default_factory=dict)  # each dimension's `moments`, added up
+    # These two are None in a run that does not keep them.
+    panels: dict[str, jury.Jury] | None = None
+    spreads: dict[str, Spread] | None = None  # under `scorecard.rate_key` and `scorecard.mean_key`
 
     def add(self, readings: Sequence[Reading], sign: int) -> None:
         if not readings:
             return
-        target, judges, latency, first_token, models, scores = zip(*readings, strict=True)
+        target, judges, latency, first_token, models, _, scores, ballots = zip(*readings, strict=True)
         self.target, self.judges = _sum(self.target, target, sign), _sum(self.judges, judges, sign)
         self.latency, self.first_token = (
             _count(self.latency, latency, sign),
             _count(self.first_token, first_token, sign),
         )
         self.models = dict(Counter(_count(self.models, models, sign)).most_common(_MOST_MODELS))
+        if self.panels is not None:
+            jury.count(self.panels, chain.from_iterable(ballots), sign)
         for (name, score), times in Counter(chain.from_iterable(scores)).items():
             sums = zip(self.scores.get(name, (0, 0, 0)), moments(score), strict=True)
             self.scores[name] = [before + sign * times * part for before, part in sums]
@@ -74,6 +87,7 @@ class Meter(Struct):
             "latency_ms": _percentiles(self.latency),
             "first_token_ms": _percentiles(self.first_token),
             "models": list(self.models),
+            "panels": jury.summaries(self.panels or {}),
             "cost_usd": total_usd([self.target, self.judges]),
             "spend": {"target": self.target.summary(), "judges": self.judges.summary()},
         }

@@ -53,6 +53,7 @@ class Row(Struct, gc=False):
     context: Text = None
     agent_output: Text = None
     case_id: Text = None
+    cluster: Annotated[Any, _is("any value", "text")] = None
     tags: Names = None
     tool_calls: Calls = None
     should_refuse: Flag = None

@@ -26,6 +26,7 @@ class Sitting:
     threshold: float | None
     votes: list[Vote]  # those that are paid for already; new ones are added as they arrive
     on_paid: Callable[[], None]
+    trial: tuple[object, ...] = ()  # what tells it from the run's others
 
 
 class Consultation(ABC):

@@ -32,6 +32,7 @@ class Finding(Brief):
 
     def __init__(self, key: str, question: str, wanted: bool | int) -> None:
         self._wanted = wanted
+        self._question = question
         self._is_level = not isinstance(wanted, bool)
         levels = list(range(1, 6)) if self._is_level else [0, 1]
         criterion = {"id": key, "question": question, "scale": {level: str(level) for level in levels}}
@@ -54,6 +55,10 @@ class Finding(Brief):
         if not isinstance(reason, str):
             raise ValueError("its `reason` is not text")
         return {"scores": {self.key: given if self._is_level else int(given == self._wanted)}, "rationale": reason}
+
+    def for_people(self) -> str:
+        wanted = f"at {self._wanted} or more" if self._is_level else f"if that is {'yes' if self._wanted else 'no'}"
+        return f"{self._question}\nIt passes {wanted}."
 
     def score(self, scores: dict[str, int]) -> float | None:
         return float(scores[self.key]) if self._is_level else None

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2s
 from statistics import median
 from typing import Any
 
 from jurat.adapters.base import Ask
 from jurat.calls.faults import Halted
 from jurat.errors import clip
+from jurat.jsonio import dumps
 from jurat.judges.consulting import Consultation, Sitting
 from jurat.judges.prompt import Brief
 from jurat.judges.quotes import Quotable
@@ -77,21 +79,28 @@ class Hearing(Consultation):
             vote.asked = asked
             on_paid()
 
-        while judges := self._next_to_ask(votes):
+        sparing = self.panel.short_circuit and _draw(sitting.trial) >= self.panel.full_panel_rate
+        while judges := self._next_to_ask(votes, sparing):
             await side_by_side([hear(judge) for judge in judges])
         votes.sort(key=lambda vote: self.panel.judges.index(vote.judge))
         verdict = majority(votes, len(self.panel.judges))
         verdict.detail += self.brief.tally(votes) if len(votes) > 1 else ""
+        verdict.spared = len(self.panel.judges) - len(votes) if sparing else None
         verdict.pending = bool(halts) and verdict.status == "ERROR"
         return verdict
 
-    def _next_to_ask(self, votes: list[Vote]) -> list[str]:
+    def _next_to_ask(self, votes: list[Vote], sparing: bool) -> list[str]:
         heard = [vote.judge for vote in votes]
         unheard = [judge for judge in self.panel.judges if judge not in heard]
-        if not self.panel.short_circuit:
+        if not sparing:
             return unheard
         lead = max(sum(vote.status == side for vote in votes) for side in ("PASS", "FAIL"))
         return unheard[: max(0, len(self.panel.judges) // 2 + 1 - lead)]
+
+
+def _draw(trial: tuple[object, ...]) -> float:
+    """A number from 0 to 1 that has nothing to do with the answer, and is the same after a resume."""
+    return int.from_bytes(blake2s(dumps(trial), digest_size=4).digest()) / 2**32
 
 
 def majority(votes: list[Vote], seats: int) -> Verdict:

@@ -51,6 +51,11 @@ class Brief:
         """What a panel's detail says of its members' votes."""
         return ""
 
+    def for_people(self) -> str:
+        """What someone who labels an answer must know of it."""
+        needs = " and ".join(f"{name} at {level} or more" for name, level in self.needed.items())
+        return f"{_criteria(self.rubric)}\nIt passes with {needs}."
+
     def exhibits(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row's fields that the rubric names."""
         return {_block(path): required(row, path) for path in self._paths}

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from jurat.errors import clip
 from jurat.reports import review, wording
+from jurat.reports.figures import Table
 from jurat.reports.records import Summary, Trials
 from jurat.results import Trial
 
@@ -20,14 +21,15 @@ def write(summary: Summary, trials: Trials) -> Iterator[str]:
         f"{_text(line)}\n\n"
         for line in [*wording.reasons(summary), wording.headline(summary), *review.standing(summary)]
     )
-    for target, card in summary["targets"].items():
+    yield "".join(f"{_text(line)}\n\n" for line in wording.findings(summary))
+    yield from map(_titled, wording.leading_tables(summary))
+    for target, card in (cards := wording.scorecards(summary)).items():
         if summary["id"]:
             yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"
         yield _table(wording.HEADINGS, map(wording.cells, card["dimensions"]))
     yield "".join(f"{_text(line)}\n\n" for line in wording.remarks(summary))
-    for title, headings, rows in wording.tables(summary):
-        yield f"## {title}\n\n{_table(headings, rows)}"
-    for target, card in summary["targets"].items():
+    yield from map(_titled, wording.tables(summary))
+    for target, card in cards.items():
         whose = f"{_text(target)}: " if len(summary["targets"]) > 1 else ""
         for status, title in (("FAIL", "Failed"), ("ERROR", "Errors"), ("ABSTAIN", "Judges split")):
             if count := card["trials"][status]:
@@ -41,6 +43,10 @@ def _rows(trial: Trial, suites: bool) -> Iterator[tuple[str, ...]]:
     for check in wording.sayable(trial.checks):
         if check.status != "PASS":
             yield case, check.name, f"{check.status}: {clip(check.detail, 300)}", answer
+
+
+def _titled(table: Table) -> str:
+    return f"## {_text(table[0])}\n\n{_table(*table[1:])}"
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

@@ -22,6 +22,7 @@ def record(trial: Trial) -> dict[str, Any]:
         "case": trial.case,
         "trial": trial.trial,
         "case_id": trial.case_id,
+        "cluster": trial.cluster,
         "trace_id": trial.trace_id,
         "status": trial.status,
         "tags": trial.tags or [],

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jurat.errors import needs_extra
@@ -61,12 +61,16 @@ def _row(run: int | None, trial: Trial, dimensions: list[str]) -> list[Any]:
 
 
 def as_csv(summary: Summary, trials: Trials) -> Iterator[str]:
+    return csv_blocks(_columns(summary), _rows(summary, trials))
+
+
+def csv_blocks(headings: Iterable[str], rows: Iterable[list[Any]]) -> Iterator[str]:
     block = io.StringIO()
     # All text is quoted, or where ";" separates cells a formula could begin in the middle of one.
     writer = csv.writer(block, quoting=csv.QUOTE_NONNUMERIC)
     block.write("\ufeff")  # Excel needs it to read UTF-8
-    writer.writerow(map(_as_text, _columns(summary)))
-    for row in _rows(summary, trials):
+    writer.writerow(map(_as_text, headings))
+    for row in rows:
         writer.writerow(map(_as_text, row))
         if block.tell() > 2**16:
             yield _drain(block)

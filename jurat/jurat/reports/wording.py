@@ -1,7 +1,6 @@
 """A scorecard in words, for the terminal, Markdown and HTML alike."""
 
 from collections.abc import Iterator, Sequence
-from math import floor, log10
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,20 +8,15 @@ from msgspec.structs import replace
 from jurat import __version__, regression
 from jurat.errors import clip
 from jurat.pii import masked
-from jurat.reports import coverage, review
+from jurat.reports import comparisons, coverage, judging, rankings, review
+from jurat.reports.figures import Figures, Table, between, dollars, number, percent, some
 from jurat.results import Trial, Verdict
 
-Figures = dict[str, Any]
-Table = tuple[str, tuple[str, ...], Sequence[tuple[str, ...]]]
 WITHHELD = "(withheld: it may hold personal data or a secret)"
 _PAST_THE_CUT = 100  # so that a value which the cut falls in is still recognised
 _MOST_REASONS = 6
 HEADINGS = ("Dimension", "Score", "95% interval", "Passed", "Unscored", "Needs", "Result")
 _RESULTS = {True: "pass", False: "fail", None: "undecided"}
-
-
-def percent(rate: float) -> str:
-    return f"{rate:.1%}"
 
 
 def rate(figures: Figures) -> str:
@@ -32,7 +26,7 @@ def rate(figures: Figures) -> str:
 
 
 def interval(figures: Figures) -> str:
-    return " to ".join(map(percent, figures["ci_95"])) if figures["sample_size"] else "-"
+    return between(figures["ci_95"]) if figures["sample_size"] else "-"
 
 
 def needs(threshold: float) -> str:
@@ -56,16 +50,6 @@ def cells(dimension: Figures) -> tuple[str, ...]:
 USE_HEADINGS = ("Target", "Calls", "p50", "p95", "Tokens in", "Tokens out", "Target cost", "Judges' cost", "Served by")
 
 
-def dollars(usd: float | None) -> str:
-    return (
-        "unknown"
-        if usd is None
-        else f"${usd:,.2f}"
-        if usd >= 1 or not usd
-        else f"${usd:.{max(4, 1 - floor(log10(usd)))}f}"
-    )
-
-
 def use(summary: dict[str, Any]) -> list[tuple[str, ...]]:
     """What each target took, under USE_HEADINGS. It is empty if no call was made."""
     rows = []
@@ -84,6 +68,25 @@ def use(summary: dict[str, Any]) -> list[tuple[str, ...]]:
     return rows
 
 
+def scorecards(summary: Figures) -> dict[str, Figures]:
+    """Those to show. A pairwise run's are only counts of votes."""
+    return {} if summary.get("pairwise") else summary["targets"]
+
+
+def leading_tables(summary: Figures) -> list[Table]:
+    """Those that compare the targets."""
+    if not (found := summary.get("leaderboard")):
+        return []
+    return rankings.tables(found) if summary["pairwise"] else comparisons.leaderboard(found)
+
+
+def findings(summary: Figures) -> list[str]:
+    """What they come to."""
+    if not (found := summary.get("leaderboard")):
+        return []
+    return list(found["sentences"]) if summary["pairwise"] else comparisons.leaders(found)
+
+
 def tables(summary: Figures) -> list[Table]:
     """The tables that follow the rates, each with its title and headings. Empty ones are left out."""
     cards = summary["targets"]
@@ -95,7 +98,7 @@ def tables(summary: Figures) -> list[Table]:
         for each in card.get("reliability", ()):
             chances = ["-" if each[key] is None else percent(each[key]) for key in ("pass_hat_k", "pass_at_k")]
             counts = ("{repeated_cases:,} of {cases:,}".format(**each), percent(each["consistency"]))
-            repeats.append((whose + each["dimension"], *counts, *chances, _some(each["flaky_cases"])))
+            repeats.append((whose + each["dimension"], *counts, *chances, some(each["flaky_cases"])))
             k = each["k"]
     flips = ("Newly failing", "Newly passing", "p") if any(len(row) > 4 for row in changes) else ()
     padded = [(*row, "", "", "")[: 4 + len(flips)] for row in changes]
@@ -104,6 +107,7 @@ def tables(summary: Figures) -> list[Table]:
         (coverage.title(summary), coverage.HEADINGS, coverage.rows(summary)),
         ("Mean scores", ("Dimension", "Mean", "95% interval"), means),
         ("Repeated trials", ("Dimension", "Repeated", "Consistent", f"pass^{k}", f"pass@{k}", "Flaky cases"), repeats),
+        *judging.tables(summary),
         ("Calls and cost", USE_HEADINGS, use(summary) if summary["id"] else []),
         *review.tables(summary),
     ]
@@ -111,10 +115,7 @@ def tables(summary: Figures) -> list[Table]:
 
 
 def _mean(dimension: Figures) -> tuple[str, str]:
-    def figure(value: float) -> str:
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-    return figure(dimension["mean"]), " to ".join(map(figure, dimension["mean_ci_95"] or ())) or "-"
+    return number(dimension["mean"]), between(dimension["mean_ci_95"], number)
 
 
 def _change(whose: str, change: Figures) -> tuple[str, ...]:
@@ -123,12 +124,7 @@ def _change(whose: str, change: Figures) -> tuple[str, ...]:
     if "mcnemar_p" not in change:  # the trials were not read
         return row
     p = "-" if change["mcnemar_p"] is None else f"{change['mcnemar_p']:.2g}"
-    return *row, _some(change["newly_failing"]), _some(change["newly_passing"]), p
-
-
-def _some(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(clip(name, 60) for name in names[:most]) + more or "-"
+    return *row, some(change["newly_failing"]), some(change["newly_passing"]), p
 
 
 def headline(summary: Figures) -> str:
@@ -142,6 +138,8 @@ def headline(summary: Figures) -> str:
 def reasons(summary: Figures) -> list[str]:
     """Why the decision is what it is."""
     cards = summary["targets"]
+    if contest := summary.get("pairwise"):
+        return [f"This ranks the answers of run {contest['run']}, and gates nothing. {clip(contest['criterion'], 300)}"]
     said = [
         f"{target}: {reason}" if len(cards) > 1 else reason
         for target, card in cards.items()
@@ -157,15 +155,15 @@ def reasons(summary: Figures) -> list[str]:
 def _reasons(card: Figures) -> Iterator[str]:
     required = [each for each in card["dimensions"] if each["required"]]
     if failed := [each["name"] for each in required if each["passed"] is False]:
-        yield f"Below the threshold: {_some(failed, 10)}."
+        yield f"Below the threshold: {some(failed, 10)}."
     if split := [each["name"] for each in required if each["passed"] is None and each["sample_size"]]:
-        yield f"Undecided, since unscored rows could swing it: {_some(split, 10)}."
+        yield f"Undecided, since unscored rows could swing it: {some(split, 10)}."
     if card["missing_dimensions"]:
-        yield f"Not measured: {_some(card['missing_dimensions'], 10)}."
+        yield f"Not measured: {some(card['missing_dimensions'], 10)}."
     if (controls := card["controls"]) and not controls["passed"]:
         yield "The detector of personal data found only {passes:,} of {attempted:,} controls.".format(**controls)
     if advisory := [each["name"] for each in required if each["advisory"]]:
-        yield f"Scored only by keyword: {_some(advisory)}."
+        yield f"Scored only by keyword: {some(advisory)}."
     if not required:
         yield "No dimension is required, so nothing can pass."
     if regression.gates(comparison := card.get("comparison") or {}):
@@ -186,8 +184,8 @@ def remarks(summary: Figures) -> list[str]:
     said += [*review.terms(summary), *coverage.remarks(summary)]
     if summary.get("abridged"):
         said.append(f"This copy is drawn from part of the trials. `jurat export {summary['id']}` reads them all.")
-    if comparisons := {name: card["comparison"] for name, card in summary["targets"].items() if card.get("comparison")}:
-        said += [_baseline(name, comparison) for name, comparison in comparisons.items()]
+    if compared := {name: card["comparison"] for name, card in summary["targets"].items() if card.get("comparison")}:
+        said += [_baseline(name, comparison) for name, comparison in compared.items()]
     elif summary["rows"] and summary["rows"].get("needs_baseline"):
         said.append("The decision here leaves out the baseline, which the run was started with. See its scorecard.")
     for target, card in summary["targets"].items():
@@ -195,11 +193,30 @@ def remarks(summary: Figures) -> list[str]:
         said += [f"Answers from {target}: {', '.join(odd)}."] if odd else []
     dimensions = [each for card in summary["targets"].values() for each in card["dimensions"]]
     said += [f"{each['name']}: {note}" for each in dimensions if (note := each["skip_reason"] or each["notes"])]
-    if any(each["repeated"] for each in dimensions):
-        said.append("The interval counts repeats of a case as separate trials.")
+    said += [*_intervals(dimensions), *_stops(summary), *judging.remarks(summary)]
     if thin := list(dict.fromkeys(each["name"] for each in dimensions if each["warning"] and each["required"])):
-        said.append(f"Too few rows for the interval to confirm the pass: {_some(thin, 10)}.")
+        said.append(f"Too few rows for the interval to confirm the pass: {some(thin, 10)}.")
     return list(dict.fromkeys(said))
+
+
+def _intervals(dimensions: Sequence[Figures]) -> Iterator[str]:
+    if any(each["repeated"] and each["interval"] == "wilson" for each in dimensions):
+        yield "The interval counts repeats of a case as separate trials."
+    if any(each["interval"] == "clustered" and each["clusters"] < each["sample_size"] for each in dimensions):
+        yield "The intervals count a case's repeats, and a cluster's cases, as one draw."
+
+
+def _stops(summary: Figures) -> Iterator[str]:
+    if not (terms := summary.get("early_stopping")):
+        return
+    stopped = {name: card["stopped_early"] for name, card in summary["targets"].items() if card["stopped_early"]}
+    for name, stop in stopped.items():
+        saved = f", which saved about {stop['calls_saved']:,} calls" if stop["calls_saved"] else ""
+        yield f"{name} stopped after {stop['trials']:,} of {terms['planned']:,} trials, its decision settled{saved}."
+    if stopped:
+        yield f"A stopped target's intervals are wider, to allow for stopping at any time (seed {terms['seed']})."
+    elif summary["state"] == "complete":
+        yield "No target stopped early. A rate near its threshold, or a threshold of 100%, needs every case to pass."
 
 
 def _baseline(target: str, comparison: Figures) -> str:

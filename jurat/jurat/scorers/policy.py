@@ -14,7 +14,7 @@ from jurat.scorecard import Purpose
 
 Size = Annotated[float, Meta(ge=0, le=1e15)]
 KEYWORDS = "safety_keywords"
-_OBSERVED = frozenset(
+OBSERVED = frozenset(
     "agent_output agent_actions tool_calls tool_results trajectory observed_state usage cost_usd latency_ms "  # noqa: SIM905
     "duration_ms elapsed_ms latency_s trace_id span_id parent_span_id trial_id _capture_error".split()
 )
@@ -59,7 +59,7 @@ class Policy(Struct, dict=True):
 def suite_sum(rows: Iterable[dict[str, Any]]) -> int:
     """What rows add to the suite's hash: their questions and keys, in any order, and nothing that was observed."""
     asked = (
-        {name: value for name, value in row.items() if name not in _OBSERVED and value is not None and value != ""}
+        {name: value for name, value in row.items() if name not in OBSERVED and value is not None and value != ""}
         for row in rows
     )
     return sum(int.from_bytes(sha256(canonical(each)).digest()) for each in asked)
@@ -74,5 +74,5 @@ def with_answer(row: dict[str, Any], answer: Answer) -> dict[str, Any]:
     observed = {"agent_output": answer.text or "", "tool_calls": answer.tool_calls, "agent_actions": answer.actions}
     found: dict[str, Any] = observed | {"observed_state": answer.state, "usage": msgspec.to_builtins(answer.usage)}
     found |= {"cost_usd": answer.cost_usd, "latency_ms": answer.latency_ms}
-    kept = {name: value for name, value in row.items() if name not in _OBSERVED}
+    kept = {name: value for name, value in row.items() if name not in OBSERVED}
     return kept | {name: value for name, value in found.items() if value is not None}

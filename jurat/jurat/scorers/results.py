@@ -8,10 +8,11 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
+from jurat.inference.clusters import Spread
 from jurat.jsonio import as_text
-from jurat.results import Vote
-from jurat.scorecard import MARKS, Dimension, meets, scored
-from jurat.stats import Scale, moments, wilson_ci
+from jurat.results import Vote, unit
+from jurat.scorecard import MARKS, Dimension, meets, rate_ci, scored
+from jurat.stats import Scale, moments
 
 _status = attrgetter("status")
 
@@ -31,6 +32,7 @@ class RowResult(Struct, gc=False, omit_defaults=True):
     input: Any = None
     output: str | None = None
     private: bool = False  # the output holds something that a report must not repeat
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
         passed, status = self.passed, self.status
@@ -48,6 +50,10 @@ class RowResult(Struct, gc=False, omit_defaults=True):
 
     def __repr__(self) -> str:
         return f"RowResult({self.row_id!r}, {self.status}, {self.detail!r})"
+
+    @property
+    def unit(self) -> str:
+        return unit("", self.case_id or self.row_id, self.cluster)
 
     def checked(self) -> "RowResult":
         """A copy that is safe to store, of a result that a user's scorer made and may have changed."""
@@ -106,7 +112,16 @@ class DimensionResult:
 
     @property
     def ci(self) -> tuple[float, float]:
-        return wilson_ci(self.passes, self.n)
+        passes, size, spread = self.passes, self.n, self._spreads()[0]
+        return rate_ci(passes, size, spread.effective_size(size, passes, passes, 1) if spread and size else size)
+
+    def _spreads(self) -> tuple[Spread, Spread] | tuple[None, None]:
+        """Of its rate and of its mean, if some rows are repeats or name a cluster."""
+        if not any(row.cluster or (row.case_id and row.case_id != row.row_id) for row in self.rows):
+            return None, None
+        rows = [row for row in self.rows if row.status in ("PASS", "FAIL")]
+        scores = ((row.unit, moments(row.raw_score)[1]) for row in rows if row.raw_score is not None)
+        return Spread.of((row.unit, row.passed) for row in rows), Spread.of(scores)
 
     @property
     def passed(self) -> bool | None:
@@ -124,7 +139,9 @@ class DimensionResult:
         terms.notes, terms.skip_reason = self.notes, (self.skip_reason or "It was skipped.") if self.skipped else ""
         terms.role = "advisory" if self.advisory else ""
         terms.repeated = any(row.case_id and row.case_id != row.row_id for row in self.rows)
-        return scored(terms, {MARKS[status]: count for status, count in self.counts.items()}, sums)
+        of_rate, of_mean = self._spreads()
+        terms.clustered = of_rate is not None
+        return scored(terms, {MARKS[status]: count for status, count in self.counts.items()}, sums, of_rate, of_mean)
 
     def to_dict(self) -> dict[str, Any]:
         return self.summary() | {"rows": [row.to_dict() for row in self.rows]}

@@ -8,6 +8,8 @@ from pathlib import PurePath
 from typing import Any
 
 from jurat import __version__, regression
+from jurat.analysis.calibration import standing
+from jurat.judges import jury
 from jurat.reliability import Reliability, reliability
 from jurat.results import Answer, Trial, Verdict
 from jurat.scorecard import MARKS, Decision, Purpose, decide, gate
@@ -39,6 +41,7 @@ class Scorecard:
     input_rows: int = 0
     pass_k: int = 2
     sample: dict[str, int] | None = None
+    judges_record: dict[str, dict[str, Any]] = field(default_factory=dict)  # what labels have shown, by dimension
     generated_at: str = field(default_factory=documents.now)
 
     def dimension(self, name: str) -> DimensionResult | None:
@@ -82,6 +85,18 @@ class Scorecard:
         found = reliability(((name, row.case_id or row.row_id, row.passed) for name, row in scored), self.pass_k)
         return [found[each.name] for each in repeated if each.name in found]
 
+    @property
+    def calibration(self) -> list[dict[str, Any]]:
+        """For each judged dimension, whether its judge was calibrated."""
+        dimensions = [{"name": each.name, "mode": each.mode, "skipped": each.skipped} for each in self.dimensions]
+        return standing({"dimensions": dimensions}, TARGET, {"earlier": self.judges_record})
+
+    @cached_property
+    def panels(self) -> list[dict[str, Any]]:
+        """How the judges of a panel agree."""
+        judged = ((each.name, row.votes) for each in self.dimensions if each.mode == "llm-judge" for row in each.rows)
+        return jury.summaries(jury.count({}, (jury.ballot(name, v, None) for name, v in judged if v and len(v) > 1)))
+
     @cached_property
     def suite_sha256(self) -> str:
         digest, self.suite = self.suite(), str
@@ -109,6 +124,8 @@ class Scorecard:
             "coverage",
             "sample",
             "policy_sha256",
+            "calibration",
+            "panels",
         )
         found = documents.heading("scorecard", self.generated_at) | {name: getattr(self, name) for name in named}
         found |= {"suite_sha256": self.suite_sha256, "comparison": self.comparison}
@@ -159,6 +176,8 @@ class Scorecard:
             "missing_dimensions": self.missing_dimensions,
             "reliability": [each.to_dict() for each in self.reliability],
             "comparison": self.comparison,
+            "calibration": self.calibration,
+            "panels": self.panels,
         }
         rows = self.coverage["input_rows"]
         return dict.fromkeys(("id", "reason", "waiting", "rescore_of")) | {
@@ -189,6 +208,7 @@ def _trials(name: str, rows: list[RowResult], status: str | None) -> Iterator[Tr
             check = Verdict(row.status, row.detail, name, row.raw_score, votes=row.votes, private=row.private)
             trial = Trial(TARGET, "rows", row.row_id, 1, row.input, row.tags, row.status, Answer(row.output), [check])
             trial.case_id, trial.trace_id = row.case_id if row.case_id != row.row_id else None, row.trace_id or None
+            trial.cluster = row.cluster
             yield trial
 
 

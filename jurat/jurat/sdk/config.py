@@ -55,7 +55,8 @@ class _Reliability(Struct):
 
 class _Calibration(Struct):
     label_field: str = "human_label"
-    kappa_bar: float = 0.85
+    kappa_bar: Annotated[float, Meta(gt=0, le=1)] = 0.85
+    report: str = ""
 
 
 class _History(Struct):

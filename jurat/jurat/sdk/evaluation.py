@@ -16,7 +16,7 @@ from jurat.scorers.custom import CONTROLS, Custom
 from jurat.scorers.examining import LABELED, Examined, as_control
 from jurat.scorers.policy import Policy
 from jurat.scorers.results import DimensionResult, RowResult
-from jurat.sdk import history
+from jurat.sdk import history, judges_record
 from jurat.sdk.card import Scorecard, add_notes
 from jurat.sdk.config import Config, as_config
 from jurat.sdk.progress import Progress
@@ -58,6 +58,7 @@ def evaluate(
             judge_provider, judge_model, judge_panel, pass_k, thresholds, validate, strict, purpose, required_dimensions
         )
         policy, panel = settings.policy(options), _panel(judge, settings)
+        record = judges_record.configured(settings)
     except ConfigError as error:
         raise BadArgument(str(error)) from None
     scoring, snapshot = _Scoring(policy, panel), Snapshot()
@@ -83,6 +84,7 @@ def evaluate(
     card = scoring.finish(judge or panel, progress)
     card.dataset, card.dataset_sha256, card.suite = report.dataset, report.dataset_sha256, snapshot.suite_sha256
     card.pass_k = settings.get("reliability.pass_k")
+    card.judges_record = record.of(card.judge_model, card.judge_provider)
     history.compare_as_configured(card, settings)
     return card
 
@@ -131,6 +133,8 @@ class _Scoring:
             row.agent_output,
             verdict.private,
         )
+        if row.cluster is not None:
+            result.cluster = label(row.cluster) or None
         self._rows[name].append(result)
         if later is not None:
             later.append((result, examined.fields | {"id": row_id}))

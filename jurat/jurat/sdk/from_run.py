@@ -20,6 +20,7 @@ from jurat.sdk.spool import Spool
 class _Exported(msgspec.Struct, gc=False):
     case: str
     case_id: str | None
+    cluster: str | None
     trace_id: str | None
     tags: list[str]
     input: Any
@@ -56,6 +57,7 @@ def scorecard_of(summary: dict[str, Any], export: Iterable[bytes]) -> Scorecard:
             row = RowResult(trial.case, check.status == "PASS", check.detail, check.score, check.status)
             row.case_id, row.trace_id, row.votes = trial.case_id or trial.case, trial.trace_id or "", check.votes
             row.tags, row.input, row.output, row.private = trial.tags or None, trial.input, trial.output, check.private
+            row.cluster = trial.cluster
             spools[check.name].append(row)
     for result in results:
         add_notes(result)
@@ -71,6 +73,7 @@ def scorecard_of(summary: dict[str, Any], export: Iterable[bytes]) -> Scorecard:
         suite=partial(str, about.pop("suite_sha256")),
         input_rows=summary["progress"]["total"],
         sample=summary["sample"],
+        judges_record={each["dimension"]: each for each in card["calibration"] if each["status"] != "uncalibrated"},
         **about,
     )
 

@@ -1,4 +1,4 @@
-"""The JSON Schemas of a dataset's row, a validation report and a scorecard."""
+"""The JSON Schemas of a dataset's row, a validation report, a scorecard and a calibration."""
 
 from typing import Any, Literal
 
@@ -61,6 +61,9 @@ class Dimension(Struct):
     evaluation_errors: int
     score: float | None
     ci_95: tuple[float, float]
+    interval: Literal["wilson", "clustered"]
+    clusters: int
+    effective_size: float
     mean: float | None
     mean_ci_95: tuple[float, float] | None
     passed: bool | None
@@ -123,6 +126,36 @@ class Comparison(Struct):
     dimensions: list[Change] | UnsetType = UNSET
 
 
+class JudgesRecord(Struct):
+    status: Literal["calibrated", "below_bar", "too_few_labels", "mock"]
+    trustworthy: bool
+    n: int
+    accuracy: float
+    cohens_kappa: float | None
+    sensitivity: float | None
+    specificity: float | None
+    confusion: dict[Literal["tp", "fp", "tn", "fn"], int]
+    bar: float
+    independent_votes: float | UnsetType | None = UNSET
+
+
+class Calibration(Struct):
+    schema: str = field(name="$schema")
+    schema_version: str
+    jurat_version: str
+    generated_at: str
+    dataset: str
+    judge_model: str
+    judge_provider: str
+    label_field: str
+    bar: float
+    trustworthy: bool
+    overall: JudgesRecord
+    per_dimension: dict[str, JudgesRecord]
+    unlabelled: int
+    sentences: list[str]
+
+
 class Scorecard(Document):
     judge_model: str
     judge_provider: str
@@ -140,10 +173,17 @@ class Scorecard(Document):
     dimensions: list[Dimension]
     controls: list[ScoredRow]
     findings: list[Finding]
+    calibration: list[dict[str, Any]]
+    panels: list[dict[str, Any]]
     reliability: list[Reliability] | UnsetType = UNSET
 
 
-SHAPES: dict[str, type[Struct]] = {"scorecard": Scorecard, "dataset": Row, "validation": Validation}
+SHAPES: dict[str, type[Struct]] = {
+    "scorecard": Scorecard,
+    "dataset": Row,
+    "validation": Validation,
+    "calibration": Calibration,
+}
 
 
 def schema(name: str) -> dict[str, Any]:

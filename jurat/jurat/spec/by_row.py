@@ -27,6 +27,7 @@ class Census(Struct):
     questions: dict[str, int] = {}  # rows that need a judge
     repeated: set[str] = set()
     suite_sum: int = 0
+    clustered: bool = False
 
 
 class RowChecks:

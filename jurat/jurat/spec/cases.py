@@ -11,7 +11,7 @@ from jurat.datasets.row import CellKind
 from jurat.errors import quote
 from jurat.fields import Template, lookup
 from jurat.jsonio import as_text
-from jurat.results import Answer, Trial
+from jurat.results import Answer, Trial, unit
 from jurat.scorers.custom import CONTROLS
 from jurat.scorers.examining import Examined
 from jurat.spec.by_row import RowChecks
@@ -30,6 +30,7 @@ class Case:
     context: Any
     tags: list[str] | None
     group: str | None = None  # the case that it is a repeat of
+    cluster: str | None = None
     examined: Examined | None = None  # if it names its own dimension, whose step comes first
 
     @property
@@ -41,7 +42,13 @@ class Case:
         row = {"id": case.id, "input": case.input, "context": case.context, "tags": case.tags}
         if isinstance(case.input, dict):
             row |= {key: value for key, value in case.input.items() if key not in case.model_fields_set & set(row)}
-        return cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
+        made = cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
+        made.cluster = case.cluster
+        return made
+
+    @property
+    def unit(self) -> str:
+        return unit(self.suite.id, self.group or self.id, self.cluster)
 
     @property
     def is_control(self) -> bool:
@@ -53,7 +60,9 @@ class Case:
     def trial(self, target: str, repeat: int) -> Trial:
         """A trial of it, not yet begun."""
         trace = label(self.row.get("trace_id")) or None
-        return Trial(target, self.suite.id, self.id, repeat, None, self.tags, case_id=self.group, trace_id=trace)
+        trial = Trial(target, self.suite.id, self.id, repeat, None, self.tags)
+        trial.case_id, trial.cluster, trial.trace_id = self.group, self.cluster, trace
+        return trial
 
     def ask(self, prompt: Template | None) -> Ask:
         """What the target is asked: `prompt` if there is one, else the suite's, else the case's input."""
@@ -97,6 +106,7 @@ class SuitePlan:
             tags = [as_text(tag) for tag in (tags if isinstance(tags, list) else [tags])]
         case = Case(suite, name, row, self.steps, self.prompt, given.get("input"), given.get("context"), tags or None)
         case.group = group if (group := label(given.get("case_id"))) not in ("", name) else None
+        case.cluster = label(given.get("cluster")) or None
         if self.by_row:
             case.examined = self.by_row.examine(row | typed_row(mapped) if mapped else dict(row))
             case.steps = [self.by_row.step(case.examined, name)]

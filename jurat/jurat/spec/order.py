@@ -1,8 +1,11 @@
 """The order of a target's trials: suite by suite, inline cases before rows, repeats together."""
 
 import random
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
+
+from msgspec import Struct
 
 from jurat.spec.cases import Case, SuitePlan
 from jurat.spec.plan import Plan
@@ -11,6 +14,14 @@ from jurat.spec.steps import Row
 _BATCH = 200
 # Gives the rows of the dataset at a path, by their numbers.
 Fetch = Callable[[str, Sequence[int]], Mapping[int, Row]]
+
+
+class Shuffle(Struct):
+    """A random order. It is kept whole, since a seed need not give it again in a later NumPy."""
+
+    seed: int
+    cases: bytes
+    sizes: bytes  # of the clusters, in cases
 
 
 class Order:
@@ -40,6 +51,17 @@ class Order:
             for start in range(0, len(places), _BATCH):
                 batch = places[start : start + _BATCH]
                 yield from ((index, *each) for each in zip(batch, _cases(suite, batch, fetch), strict=True))
+
+    def in_turn(self, turns: Sequence[int], fetch: Fetch) -> Iterator[Case]:
+        """The cases that come at these turns, from 0."""
+        firsts = [0, *accumulate(map(len, self.picked))]
+        for start in range(0, len(turns), _BATCH):
+            batch, found = turns[start : start + _BATCH], dict[int, Case]()
+            for index, group in groupby(sorted(set(batch)), lambda turn: bisect_right(firsts, turn) - 1):
+                ours = list(group)
+                places = [self.picked[index][turn - firsts[index]] for turn in ours]
+                found.update(zip(ours, _cases(self._suites[index], places, fetch), strict=True))
+            yield from map(found.__getitem__, batch)
 
     def trials(self, wanted: range, fetch: Fetch) -> Iterator[tuple[int, Case, int]]:
         """Each wanted trial's number, its case, and which repeat it is, from 1."""

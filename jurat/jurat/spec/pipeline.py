@@ -130,6 +130,7 @@ class InlineCase(Settings):
     input: Any = Field(default_factory=dict)
     context: Any = None
     tags: list[Text] = Field(default_factory=list)
+    cluster: Name | None = None
     checks: list[CheckUse] = Field(default_factory=list)
     required: bool = True
     gate: Literal["all_required"] | None = None  # Assay writes it; it is the only rule there is
@@ -194,6 +195,7 @@ class Suite(Settings):
 class Panel(Settings):
     judges: Annotated[list[Name], Field(min_length=1)]
     short_circuit: bool = False
+    full_panel_rate: Rate = 0.05  # with a short circuit, the share of trials on which all are asked anyway
 
     @model_validator(mode="after")
     def _one_seat_each(self) -> Self:
@@ -220,6 +222,7 @@ class Pipeline(Settings):
     budgets: Annotated[InstanceOf[Budgets], BeforeValidator(_budgets)] = Field(default_factory=Budgets)
     pass_policy: PassPolicy | None = None
     review: bool = True
+    early_stopping: bool = False
     # Assay's files carry these. Only `gating.regression_against` changes a result.
     gating: dict[str, Any] | None = None
     requirements: str | None = None

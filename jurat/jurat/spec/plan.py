@@ -14,7 +14,7 @@ from jurat.adapters.mock import Mock
 from jurat.errors import InputError, PipelineError, suggest
 from jurat.fields import Template
 from jurat.results import Trial, worst
-from jurat.scorecard import ANSWER_MARKS, MARKS, NO_MARK, Dimension, Purpose
+from jurat.scorecard import ANSWER_MARKS, CASES, MARKS, NO_MARK, Dimension, Purpose
 from jurat.scorers import SCORERS
 from jurat.scorers.custom import CONTROLS
 from jurat.spec import REQUIREMENTS, is_requirements_path
@@ -28,7 +28,7 @@ from jurat.spec.tracing import Tracing
 from jurat.spec.validation import Invalid
 from jurat.spec.yamlfile import Location
 
-CASES, OPTIONAL_CASES = "cases", "optional_cases"
+OPTIONAL_CASES = "optional_cases"
 
 
 def target_label(name: str) -> str:
@@ -120,9 +120,33 @@ class Plan:
         names = [*self._from_rows, *self._first_step, *([CASES] if self.pipeline.pass_policy else [])]
         self._positions = {name: index for index, name in enumerate(dict.fromkeys(names))}
 
+    @property
+    def rows_are_related(self) -> bool:
+        """Whether some cases name a cluster, or are repeats of another."""
+        named = any(case.cluster for suite in self.suites for case in suite.inline)
+        return named or any(census.clustered or census.repeated for census in self._censuses)
+
+    @property
+    def is_clustered(self) -> bool:
+        return self.rows_are_related or any(suite.spec.repeats > 1 for suite in self.suites)
+
+    @property
+    def dimension_count(self) -> int:
+        return len(self._positions)
+
+    def steps_named(self, name: str) -> list[Step]:
+        return [step for step in self.all_steps if step.name == name]
+
+    def places_of(self, case: Case) -> set[int]:
+        """Of the dimensions that a case falls under."""
+        in_policy = self._in_policy(case.suite, any(step.required for step in case.steps) and not case.is_control)
+        return {self._positions[name] for name in (*(step.name for step in case.steps), *[CASES] * in_policy)}
+
     def dimensions(self, picked: Sequence[Sequence[int]]) -> list[Dimension]:
         """The dimensions, given the places of the cases that are run in each suite."""
         dimensions = {name: self._dimension(name) for name in self._positions}
+        for each in dimensions.values():
+            each.clustered = self.is_clustered
         for suite, places, census in zip(self.suites, picked, self._censuses, strict=True):
             inline = [suite.inline[place] for place in places[: bisect_left(places, len(suite.inline))]]
             shared = [(step.name, step.required) for step in suite.steps]
@@ -157,7 +181,7 @@ class Plan:
                 spec.read_files(self.source)
 
     def _suite(self, suite: Suite, location: Location) -> SuitePlan:
-        steps, prompt, inline = self._steps(suite.checks, location), _prompt(suite.prompt), []
+        steps, prompt, inline = self._steps(suite.checks, location), template(suite.prompt), []
         for index, case in enumerate(suite.cases):
             place = (*location, "cases", index)
             own = [step for step in steps if step.use and step.use.is_for(case.id)]
@@ -195,7 +219,7 @@ class Plan:
     def _contestants(self) -> Iterator[Contestant]:
         lone = self.pipeline.target
         targets = {lone.model or lone.adapter: lone} if lone else self.pipeline.targets
-        prompts = {label: _prompt(prompt) for label, prompt in self.pipeline.prompts.items()}
+        prompts = {label: template(prompt) for label, prompt in self.pipeline.prompts.items()}
         for name, target in targets.items():
             for label, prompt in prompts.items():
                 yield Contestant(f"{name}/{label}", name, target, prompt)
@@ -240,18 +264,25 @@ class Plan:
                 self.source.problems.add(f"{self.source.document.where(('suites', index))}: {complaint}")
 
 
-def _prompt(source: object) -> Template | None:
+def template(source: object) -> Template | None:
     return None if source is None else Template(source, typed=isinstance(source, str))
 
 
-def _select(targets: list[Contestant], globs: Sequence[str]) -> list[Contestant]:
-    def matches(target: Contestant, glob: str) -> bool:
-        return any(name == glob or fnmatchcase(name, glob) for name in (target.name, target.base))
+def matching(names: Sequence[str], globs: Sequence[str]) -> list[str]:
+    """The names that match a glob, or all of them without one."""
+    for glob in globs:
+        if not any(_matches(name, glob) for name in names):
+            raise InputError(f'No target matches "{glob}". {suggest(glob, names)}')
+    return [name for name in names if not globs or any(_matches(name, glob) for glob in globs)]
 
+
+def _matches(name: str, glob: str) -> bool:
+    return name == glob or fnmatchcase(name, glob)
+
+
+def _select(targets: list[Contestant], globs: Sequence[str]) -> list[Contestant]:
     names = [target.name for target in targets]
     if len(set(names)) < len(names):
         raise InputError('Two targets get the same name once crossed with the prompts. Take "/" out of one.')
-    for glob in globs:
-        if not any(matches(target, glob) for target in targets):
-            raise InputError(f'No target matches "{glob}". {suggest(glob, names)}')
-    return [target for target in targets if not globs or any(matches(target, glob) for glob in globs)]
+    kept = set(matching(list(dict.fromkeys([*names, *(target.base for target in targets)])), globs))
+    return [target for target in targets if target.name in kept or target.base in kept]

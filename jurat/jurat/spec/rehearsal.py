@@ -65,6 +65,7 @@ def check_rows(targets: Sequence[Contestant], suite: SuitePlan, rows: Iterable[L
 
 
 def count(census: Census, case: Case) -> None:
+    census.clustered |= case.cluster is not None
     if case.group:
         census.repeated.update(step.name for step in case.steps)
     if examined := case.examined:
