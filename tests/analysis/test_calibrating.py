@@ -200,6 +200,7 @@ def test_calibration_cannot_be_had_for_nothing(judge):
             "input": "q",
             "agent_output": "a",
             "injection": "x",
+            "should_refuse": False,
             "human_label": n % 2,
         }
         for n in range(20)
