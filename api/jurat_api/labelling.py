@@ -99,4 +99,5 @@ def calibration(report_id: int) -> Response:
             rates |= {target: each["corrected"]} if each["corrected"] else {}
     trustworthy = bool(dimensions) and all(each["trustworthy"] for each in dimensions.values())
     found = {"report": report_id, "trustworthy": trustworthy, "per_dimension": dimensions}
-    return as_json(found | labelling.progress(store(), report_id) | {"sentences": list(judging.remarks(summary))})
+    found |= (progress := labelling.progress(store(), report_id))
+    return as_json(found | {"sentences": [*judging.remarks(summary), *judging.of_the_sample(progress)]})

@@ -203,7 +203,7 @@ class Gap(BaseModel):
     p_value: float | None = Field(description="The paired t test's, as it stands.")
     mcnemar_p: float | None
     adjusted_p: float = Field(description="The one that decides: it allows for other comparisons, and for errors.")
-    verdict: Literal["better", "worse", "inconclusive"]
+    verdict: Literal["better", "worse", "higher", "lower", "inconclusive"]
     a: float | None
     b: float | None
     cases: int
@@ -252,6 +252,8 @@ class Leaderboard(BaseModel):
 class Sample(BaseModel):
     drawn: int
     labelled: int
+    held_back: int = Field(description="Labels that do not count yet, since an earlier item has none.")
+    first_unlabelled: int | None
 
 
 class SampleItem(BaseModel):

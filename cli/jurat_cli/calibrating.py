@@ -42,6 +42,7 @@ _dimensions = click.option("--dimension", "dimensions", multiple=True, metavar="
 def label(report_id: int, size: int | None, out: str | None, sheet: str | None, by: str | None, **which: Any) -> int:
     """Label a blind random sample of a run's judged results, here or in a sheet."""
     from jurat import sheets
+    from jurat.reports import judging
     from jurat.sdk.documents import save
 
     one_action(out=out, **{"from": sheet})
@@ -62,6 +63,8 @@ def label(report_id: int, size: int | None, out: str | None, sheet: str | None, 
     click.echo(
         "{labelled:,} of {drawn:,} are labelled. What they show: ".format(**found) + command(f"calibrate {report_id}")
     )
+    for line in judging.of_the_sample(found):
+        click.echo(line)
     return PASSED
 
 
@@ -95,7 +98,12 @@ def _ask(client: "Client", report_id: int, by: str | None) -> None:
 @click.option("--label-field", metavar="FIELD", help="Where the rows have their labels [human_label, for a dataset].")
 @click.option("--target", metavar="NAME", help="Whose answers a report's rows label.")
 @_dimensions
-@click.option("--bar", type=click.FloatRange(0, 1, min_open=True), metavar="KAPPA", help="What a judge needs [0.85].")
+@click.option(
+    "--bar",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="KAPPA",
+    help="What a judge needs [0.85]. A report keeps it.",
+)
 @click.option("--out", metavar="FILE", help="Also write the JSON there.")
 @by_option
 @json_option
@@ -123,7 +131,10 @@ def calibrate(report_id: int | None, out: str | None, as_json: bool, **options: 
     else:
         if rows := [judging.row(name, each) for name, each in found["per_dimension"].items() if "n" in each]:
             display.print_table(judging.HEADINGS, rows, right=range(1, 6))
-        display.print_lines(found["sentences"] or ["No judge passed or failed anything in this run."])
+        display.print_lines(
+            found["sentences"]
+            or ["No judge passed or failed anything in this run. For a pairwise judge, see `jurat rank --label-field`."]
+        )
     return PASSED if found["trustworthy"] else NOT_PASSED
 
 

@@ -103,18 +103,16 @@ def print_next_step(summary: dict[str, Any], *, with_reason: bool, options: str 
         click.echo(printable(summary["reason"], keep="\n"), err=True)
     if summary["state"] in ("paused", "cancelled", "error"):
         click.echo(f"Nothing is lost. To go on: {resume}", err=True)
-    elif (
-        summary["state"] == "complete"
-        and _is_open(summary["review"])
-        and any(map(_has_errors, summary["targets"].values()))
-    ):
+    elif summary["state"] == "complete" and _is_open(summary) and any(map(_has_errors, summary["targets"].values())):
         click.echo(f"To retry only the errors: {resume}", err=True)
     if summary["state"] == "complete" and len(wording.scorecards(summary)) > 1 and not with_reason:
         click.echo("To see which is better: " + command(f"compare {summary['id']}"), err=True)
 
 
-def _is_open(report: dict[str, Any]) -> bool:
-    return report["state"] != "done" and not report["override_count"]
+def _is_open(summary: dict[str, Any]) -> bool:
+    findings = (each for card in summary["targets"].values() for each in card["calibration"])
+    labelled = any(each.get("run") == summary["id"] and each.get("source") == "sample" for each in findings)
+    return summary["review"]["state"] != "done" and not (summary["review"]["override_count"] or labelled)
 
 
 def _has_errors(card: dict[str, Any]) -> bool:

@@ -33,8 +33,9 @@ class Progress:
         self._began = self._last_line = monotonic()
         self._recent = deque([(self._began, summary["progress"]["done"])])
         total, targets = summary["progress"]["total"], len(summary["targets"])
+        kind = "pair" if summary["pairwise"] else "target"
         self._console.print(
-            f"Run {summary['id']}: {total:,} trial{'s' * (total != 1)} on {targets} target{'s' * (targets != 1)}."
+            f"Run {summary['id']}: {total:,} trial{'s' * (total != 1)} on {targets} {kind}{'s' * (targets != 1)}."
         )
 
     def __enter__(self) -> Self:

@@ -120,8 +120,9 @@ def scorecard(
 ) -> dict[str, Any]:
     """`sums` holds each dimension's `stats.moments`, added up. Without them there are no means."""
     counted, spread = list(zip(dimensions, tally.dimensions, strict=True)), (spreads or {}).get
+    tested = {each.name for each in dimensions if each.role in _TRACKED and each.planned}
     if settled:  # what was never run is then not unscored
-        counted = [(replace(each, planned=sum(counts.values())), counts) for each, counts in counted]
+        counted = [(_as_reached(each, sum(counts.values())), counts) for each, counts in counted]
     pairs = []
     for place, (each, counts) in enumerate(counted):
         if each.role not in _TRACKED:
@@ -136,12 +137,19 @@ def scorecard(
         "dimensions": [found for each, found in pairs if each.role not in ("control", "absent")],
         "controls": next((found for each, found in pairs if each.role == "control"), None),
         "missing_dimensions": [each.name for each, found in pairs if each.required and _is_missing(each, found)],
-        "requirements": [_met(each, counts) for each, counts in counted if each.role in _TRACKED and each.planned],
+        "requirements": [
+            _met(each, counts) for each, counts in counted if each.role in _TRACKED and each.name in tested
+        ],
     }
 
 
 def gates_of(results: Iterable[tuple[Dimension, bool | None]]) -> list[bool | None]:
     return [side for each, passed in results if each.required for side in gate(passed, each.role)]
+
+
+def _as_reached(dimension: Dimension, results: int) -> Dimension:
+    missed = "A target stopped before it reached any of its cases." if dimension.planned and not results else ""
+    return replace(dimension, planned=results, skip_reason=dimension.skip_reason or missed)
 
 
 def _as_settled(settled: Settled) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Watch(Struct):
     shapes: list[Shape]  # one for each dimension, and none for the requirements that follow them
     gauges: list[Gauge]
     seen: int = 0  # clusters
+    stale: bool = False  # some of their results have changed, or are being tried again
 
     @classmethod
     def begin(cls, dimensions: Sequence[Dimension], shapes: list[Shape]) -> "Watch":

@@ -38,10 +38,11 @@ def compare(
     matched = None
     if ours is not theirs:
         first.name, second.name = f"{a} (run {run_id})", f"{b} (run {against})"
-        unused = {*ignored, *_beside_the_case(ours), *_beside_the_case(theirs)}
-        matched = matching.match(partial(_rows, ours), partial(_rows, theirs), unused)
+        unused = _beside_the_case(ours) | _beside_the_case(theirs)
+        matched = matching.match(partial(_rows, ours), partial(_rows, theirs), unused, ignored)
     found = comparing.compare(first, second, matched, flips)
-    return found | {"a": a, "b": b, "run": run_id, "against": theirs.summary["id"], "remarks": _remarks(ours, theirs)}
+    found["remarks"] += _remarks(ours, theirs)
+    return found | {"a": a, "b": b, "run": run_id, "against": theirs.summary["id"]}
 
 
 def _plain(store: Store, run_id: int) -> Results:
@@ -86,6 +87,8 @@ def standings(store: Store, run_id: int, globs: Sequence[str] = ()) -> Figures:
             return found
     results = Results(store, run_id)
     contest = results.recipe.setup.contest
+    if contest and globs:
+        raise Refused("A ranking has all its targets. To rank only some, start another with them.")
     found = _ranking(results, contest) if contest else _leaderboard(results, globs)
     found |= {"run": run_id, "kind": "pairwise" if contest else "scores", "remarks": _remarks(results)}
     if not globs and results.summary["state"] == "complete":

@@ -1,13 +1,13 @@
 """What labels have shown of a run's judges, and carrying that over to later runs with the same judge and rubric."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
-from jurat.analysis.calibration import CONCLUSIVE, corrected, judged
+from jurat.analysis.calibration import CONCLUSIVE, KAPPA_BAR, corrected, judged
 from jurat.errors import Conflict
 from jurat.inference.agreement import Confusion
 from jurat.judges.jury import Ballot, worth_by_mistakes
@@ -64,15 +64,31 @@ def record(db: Connection, plan: Plan, summary: Summary, labels: Iterable[Labell
     for name, found in by_dimension.items():
         figures = judged(_confusion(found), bar, mock=summary["self_test"]) | {"run": run_id, "source": source}
         figures["independent_votes"] = worth_by_mistakes((each.ballot, each.label) for each in found if each.ballot)
+        before = known["own"].get(name, {})
+        if (
+            before.get("source", source) != source
+            and before["status"] in CONCLUSIVE
+            and figures["status"] not in CONCLUSIVE
+        ):
+            figures = before
         key = {"fingerprint": fingerprint(plan, summary["project"], name), "run_id": run_id}
         db.execute(delete(calibrations).filter_by(**key))
-        if figures["status"] in CONCLUSIVE:
-            db.execute(insert(calibrations).values(**key, figures=figures))
-        rates = (
-            _corrected(summary, name, found) if source == "sample" else known["own"].get(name, {}).get("corrected", {})
-        )
+        if figures["status"] in CONCLUSIVE:  # one run's bar is not the next one's
+            db.execute(insert(calibrations).values(**key, figures=_held_to(figures, KAPPA_BAR) | {"corrected": {}}))
+        rates = _corrected(summary, name, found) if source == "sample" else before.get("corrected", {})
         known["own"][name] = figures | {"corrected": rates}
     db.execute(update(runs).filter_by(id=run_id).values(calibration=known))
+
+
+def set_bar(db: Connection, run_id: int, names: Collection[str], bar: float) -> None:
+    known = stored(db, run_id)
+    for findings in known.values():
+        findings |= {name: _held_to(figures, bar) for name, figures in findings.items() if name in names}
+    db.execute(update(runs).filter_by(id=run_id).values(calibration=known))
+
+
+def _held_to(figures: Figures, bar: float) -> Figures:
+    return figures | judged(Confusion(**figures["confusion"]), bar, mock=figures["status"] == "mock")
 
 
 def stored(db: Connection, run_id: int) -> dict[str, dict[str, Figures]]:

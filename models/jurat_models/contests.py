@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import select
 
+from jurat.datasets.ids import label
 from jurat.errors import Conflict, Refused, suggest
 from jurat.fields import lookup
 from jurat.judges.duel import as_one
@@ -52,8 +53,13 @@ def recipe_for(source: Recipe, contest: Contest, judges: Mapping[str, Any], pane
     recipe = Recipe(plan, setup, source.store)
     if field := contest.label_field:
         cases = recipe.order.each_case(recipe.fetch)
-        if not any(lookup(case.row, field, None) is not None for _, _, case in cases):
-            raise Refused(f'No row has the field "{field}". Name the one that says which answer people prefer.')
+        from jurat.analysis.ranking import preferred
+
+        labels, lone = (label(lookup(case.row, field, None)) for _, _, case in cases), len(contest.pairs) == 1
+        if all(preferred(pair, each, lone=lone) is None for each in labels for pair in contest.pairs if each):
+            raise Refused(
+                f'No row has the field "{field}" with the name of the target that people prefer. Name another.'
+            )
     return recipe
 
 

@@ -93,15 +93,21 @@ def _items(db: Connection, run_id: int) -> Sequence[Any]:
     return db.execute(select(samples).filter_by(run_id=run_id).order_by(samples.c.position)).all()
 
 
-def progress(store: Store, run_id: int) -> dict[str, int]:
+def progress(store: Store, run_id: int) -> dict[str, int | None]:
     with store.read() as db:
-        drawn, labelled = db.execute(select(func.count(), func.count(samples.c.label)).filter_by(run_id=run_id)).one()
-    return {"drawn": drawn, "labelled": labelled}
+        items = _items(db, run_id)
+    left = [each.position for each in items if each.label is None]
+    found = {"drawn": len(items), "labelled": len(items) - len(left), "first_unlabelled": min(left, default=None)}
+    return found | {"held_back": len(items) - len(left) - sum(1 for _ in _usable(items))}
 
 
 def blind(store: Store, run_id: int, after: int, limit: int, *, unlabelled: bool) -> Iterator[Figures]:
     """What the judge was shown, and nothing of what it said or of whose answer it was."""
-    query = select(samples).where(samples.c.run_id == run_id, samples.c.position > after).order_by(samples.c.position)
+    query = (
+        select(samples)
+        .where(samples.c.run_id == run_id, samples.c.position > min(after, 2**31 - 1))
+        .order_by(samples.c.position)
+    )
     with store.read() as db:
         items = db.execute((query.where(samples.c.label.is_(None)) if unlabelled else query).limit(limit)).all()
     recipe = recipes.load(store, run_id)
@@ -154,23 +160,29 @@ def give(store: Store, actor: Actor, run_id: int, labels: Mapping[int, bool]) ->
         db.execute(change, [{"item": key, "label": value, "labelled_by": actor.name} for key, value in labels.items()])
         own = calibrations.stored(db, run_id)["own"]
         bar = next((each["bar"] for each in own.values()), KAPPA_BAR)
-        calibrations.record(db, plan, summary, _usable(db, summary), bar, "sample")
+        targets = list(summary["targets"])
+        found = [_as_labelled(each, targets) for each in _usable(_items(db, run_id))]
+        calibrations.record(db, plan, summary, found, bar, "sample")
         events.happened(db, run_id, actor, "report.labelled", {"labels": len(labels)})
 
 
-def _usable(db: Connection, summary: Summary) -> Iterator[Labelled]:
+def _usable(items: Sequence[Any]) -> Iterator[Any]:
     """Each target's labels up to its first gap. The items that people skip are the hard ones, not random ones."""
-    targets, stopped = list(summary["targets"]), set()
-    for item in _items(db, summary["id"]):
+    stopped = set()
+    for item in items:
         if item.label is None:
             stopped.add((item.lane, item.dimension))
         elif (item.lane, item.dimension) not in stopped:
-            cast = item.ballot and convert(item.ballot, jury.Ballot)
-            yield Labelled(targets[item.lane], item.dimension, item.machine, item.label, cast)
+            yield item
+
+
+def _as_labelled(item: Any, targets: Sequence[str]) -> Labelled:
+    cast = item.ballot and convert(item.ballot, jury.Ballot)
+    return Labelled(targets[item.lane], item.dimension, item.machine, item.label, cast)
 
 
 def calibrate(store: Store, actor: Actor, run_id: int, terms: Mapping[str, Any]) -> None:
-    """Work the findings out for a `bar`, from the sample or else from the labels in the rows' `label_field`."""
+    """Hold the findings to a `bar`, after taking in the labels in the rows' `label_field` if there is one."""
     recipe, field = recipes.load(store, run_id), terms["label_field"]
     read = summaries.summary(store, run_id)
     names = _judged(read, terms["dimensions"])
@@ -181,8 +193,8 @@ def calibrate(store: Store, actor: Actor, run_id: int, terms: Mapping[str, Any])
         summary = review.in_state(work.db, run_id, review.OPEN)
         review.check_may_rule(work.db, actor, summary)
         review.check_current(work.db, actor, summary, read["review"]["revision"])
-        found = labels or [each for each in _usable(work.db, summary) if each.dimension in names]
-        calibrations.record(work.db, recipe.plan, summary, found, terms["bar"], "rows" if field else "sample")
+        calibrations.record(work.db, recipe.plan, summary, labels, terms["bar"], "rows")
+        calibrations.set_bar(work.db, run_id, names, terms["bar"])
         events.happened(work.db, run_id, actor, "report.calibrated", {"label_field": field, "bar": terms["bar"]})
 
 

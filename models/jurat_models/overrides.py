@@ -64,8 +64,8 @@ def apply(store: Store, actor: Actor, run_id: int, trial_id: str, ruling: Ruling
         recording.replace(
             db, run_id, lane, [{number: StoredTrial(trial.status, marks, jsonio.as_text(trial), reading(trial))}]
         )
-        if recipe.watched:
-            watching.forget(db, run_id, tables.lanes.c.position == lane)
+        if recipe.watched and summary["targets"][trial.target]["stopped_early"]:
+            watching.doubt(db, run_id, tables.lanes.c.position == lane)
             watching.follow(db, run_id, recipe.watched, [lane], may_go_on=False)
         trial.id = trial_id
         _index(db, where, _entries(trial), summary)

@@ -233,7 +233,7 @@ def resume(store: Store, run_id: int, max_cost: float | None = None, actor: Acto
                 f"Report {run_id} has overrides, and a retry would change what they rest on. Clear them first."
             )
         calibrations.drop_sample(db, run_id)
-        watching.forget(
+        watching.doubt(
             db, run_id, lanes.c.position.in_(select(chunks.c.lane).where(chunks.c.state == "flawed", in_run))
         )
         if run.standalone or store.standalone:

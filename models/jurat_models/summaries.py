@@ -119,7 +119,7 @@ def _summary(db: Connection, run: Run, *, means: bool) -> Summary:
 
 def _card(run: Run, dimensions: list[Dimension], lane: Run, meter: Meter, *, means: bool) -> dict[str, Any]:
     planned = (run.origin.get("early_stopping") or {}).get("planned")
-    stopped = planned and lane.done == lane.total < planned
+    stopped = planned and lane.total < planned
     card = scorecard(
         dimensions,
         convert(lane.tally, Tally),

@@ -37,6 +37,9 @@ def follow(db: Connection, run_id: int, order: "Shuffled", which: Collection[int
         watch, ours = convert(lane.watch, Watch), {"run_id": run_id, "lane": lane.position}
         unfinished = db.scalar(select(func.min(chunks.c.start)).filter_by(**ours).where(chunks.c.state != "flawed"))
         finished = int(starts.searchsorted(lane.issued if unfinished is None else unfinished, "right")) - 1
+        if watch.stale and finished < watch.seen:
+            continue
+        watch = Watch.begin(dimensions, watch.shapes) if watch.stale else watch
         while watch.seen < finished:
             bounds = starts[watch.seen : min(finished, watch.seen + _CLUSTERS_AT_ONCE) + 1].tolist()
             wanted = select(trials.c.marks).filter_by(**ours).where(trials.c.number.between(bounds[0], bounds[-1] - 1))
@@ -52,12 +55,11 @@ def follow(db: Connection, run_id: int, order: "Shuffled", which: Collection[int
         db.execute(update(lanes).filter_by(run_id=run_id, position=lane.position).values(change))
 
 
-def forget(db: Connection, run_id: int, *conditions: Any) -> None:
-    """Results that were taken in are to change, so all must be taken in again."""
+def doubt(db: Connection, run_id: int, *conditions: Any) -> None:
+    """Results that were taken in are to change. What they showed stands until all can be taken in again."""
     query = select(lanes.c.position, lanes.c.watch).where(lanes.c.run_id == run_id, lanes.c.reach.is_not(None))
-    for position, stored in db.execute(query.where(*conditions)).all():
-        fresh = Watch.begin(_dimensions(db, run_id), convert(stored, Watch).shapes)
-        db.execute(update(lanes).filter_by(run_id=run_id, position=position).values(watch=fresh))
+    for position, watch in db.execute(query.where(*conditions)).all():
+        db.execute(update(lanes).filter_by(run_id=run_id, position=position).values(watch=watch | {"stale": True}))
 
 
 def _dimensions(db: Connection, run_id: int) -> list[Dimension]:

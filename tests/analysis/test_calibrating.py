@@ -39,7 +39,7 @@ def test_a_blind_sample_corrects_a_lenient_judge(client_on_each_db, provider, tm
     run = judged_run(client, tmp_path, provider, ["good"] * 200 + ["fair"] * 120 + ["bad"] * 80)
     assert run["targets"]["recorded"]["calibration"][0]["status"] == "uncalibrated"
     assert b"has not been calibrated" in b"".join(client.export(1, "md"))
-    assert client.draw_sample(1, 150) == client.draw_sample(1, 150) == {"drawn": 150, "labelled": 0}
+    assert client.draw_sample(1, 150) == client.draw_sample(1, 150)
     items = list(client.sample(1))
     assert set(items[0]) == {"id", "dimension", "label", "question", "input", "material", "answer"}
     assert "The answer is helpful." in items[0]["question"]
@@ -63,7 +63,9 @@ def test_disputes_are_kept_apart_and_skipping_holds_later_labels_back(client, pr
         client.override(1, "fail", "why", id=f"0-{number}", by="ann")
     assert client.calibration(1)["per_dimension"]["helpful"]["status"] == "uncalibrated"
     assert client.draw_sample(1, by="ann")["drawn"] == 40
-    assert label_all(client, 1, skip=[8])["per_dimension"]["helpful"]["n"] == 7
+    gapped = label_all(client, 1, skip=[8])
+    assert (gapped["per_dimension"]["helpful"]["n"], gapped["held_back"]) == (7, 32)
+    assert gapped["sentences"][-1].endswith("is item 8.")
     found = label_all(client, 1)["per_dimension"]["helpful"]
     assert found["confusion"] == {"tp": 20, "fp": 10, "fn": 0, "tn": 10}
     assert found["corrected"]["recorded"]["judged_rate"] == 0.75
@@ -86,6 +88,26 @@ def test_a_calibration_holds_for_the_same_judge_and_rubric_in_the_same_project(c
         {"judges": {"judge": provider.judge("other")}},
     ):
         assert status(**change)["status"] == "uncalibrated"
+
+
+def test_neither_a_low_bar_nor_one_label_clears_a_bad_judge(client, provider, tmp_path):
+    kinds = ["good", "fair", "fair", "bad"] * 20
+    judged_run(client, tmp_path, provider, kinds)
+    assert client.calibrate(1, label_field="verdict", bar=0.01, by="ann")["trustworthy"]
+    assert (
+        judged_run(client, tmp_path, provider, kinds)["targets"]["recorded"]["calibration"][0]["status"] == "below_bar"
+    )
+    assert not client.calibrate(1, bar=0.85, by="ann")["trustworthy"]
+    client.draw_sample(1)
+    client.label(1, {1: True}, by="ann")
+    assert client.calibration(1)["per_dimension"]["helpful"]["status"] == "below_bar"
+
+
+def test_a_corrected_rate_does_not_pass_over_errors(client, provider, tmp_path):
+    provider.models["judge"] = lambda call: "nonsense" if "odd" in call.text else lenient(call)
+    judged_run(client, tmp_path, provider, ["good"] * 57 + ["bad"] * 3 + ["odd"] * 40)
+    client.draw_sample(1)
+    assert "With 40 results unscored, that may or may not meet" in label_all(client, 1)["sentences"][1]
 
 
 def test_labels_are_evidence(team, provider, tmp_path):

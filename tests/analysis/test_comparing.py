@@ -117,7 +117,7 @@ def test_equal_targets_do_not_get_an_interval_of_no_width(client, tmp_path):
 def test_errors_that_could_change_the_answer_make_it_inconclusive(client, tmp_path, errors, verdict):
     found = compared(client, tmp_path, "P" * 80 + "E" * errors, "F" * 20 + "P" * (60 + errors))
     assert (found["verdict"], found["difference"], found["unscored_cases"]) == (verdict, 0.25, errors)
-    assert found["hangs_on_errors"] == ("Retry" in found["sentence"]) == (verdict == "inconclusive")
+    assert found["hangs_on_errors"] == ("retry" in found["sentence"]) == (verdict == "inconclusive")
 
 
 def test_the_trials_that_an_unfinished_run_lacks_count_as_errors(client, provider, tmp_path):
@@ -130,6 +130,37 @@ def test_the_trials_that_an_unfinished_run_lacks_count_as_errors(client, provide
     [found] = client.compare(1, "a", "b")["dimensions"]
     released.set()
     assert (found["difference"], found["verdict"], found["hangs_on_errors"]) == (1, "inconclusive", True)
+
+
+def test_errors_that_could_hide_a_gap_are_named_and_few_cases_are_not_called_level(client, tmp_path):
+    hidden = compared(client, tmp_path, "P" * 200 + "E" * 300, "P" * 200 + "F" * 300)
+    assert (hidden["difference"], hidden["hangs_on_errors"], "300 cases with no score" in hidden["sentence"]) == (
+        0,
+        True,
+        True,
+    )
+    assert "could be missed" in compared(client, tmp_path, "PF", "PF")["sentence"]
+    assert "are level" in compared(client, tmp_path, "PF" * 100, "PF" * 100)["sentence"]
+
+
+def test_unrelated_rows_are_not_paired_by_their_place(client, tmp_path):
+    for column, said in (("question", "yes"), ("problem", "no")):
+        rows = [{column: f"{column} {n}", "lang": "en", "agent_output": said} for n in range(40)]
+        client.run(write_pipeline(tmp_path, RECORDED, [SAYS_YES], rows))
+    with pytest.raises(jurat.InputError, match="only one has problem, question"):
+        client.compare(1, against=2)
+    with pytest.raises(jurat.InputError, match='Did you mean "question"'):
+        client.compare(1, against=2, ignore="qestion")
+    assert "Matched by id" in client.compare(1, against=2, ignore=["question", "problem"])["remarks"][0]
+
+
+def test_both_runs_clusters_count_whichever_is_named_first(client, tmp_path):
+    for marks, size in (("P" * 200, 4), ("F" * 200, 50)):
+        client.run(write_results(tmp_path, {"a": marks}, lambda n, size=size: {"cluster": n // size}))
+    assert [client.compare(*each[:1], against=each[1])["dimensions"][0]["clusters"] for each in ((1, 2), (2, 1))] == [
+        2,
+        2,
+    ]
 
 
 def test_holm_holds_across_dimensions(client, tmp_path):

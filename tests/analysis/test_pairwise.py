@@ -144,6 +144,7 @@ def test_an_error_is_no_tie_and_is_retried(client, provider, tmp_path):
     rows = [{"input": f"q{n}", "x": "a", "y": "bb" if n else None} for n in range(20)]
     run, found = ranked(client, answers(client, tmp_path, rows, provider))
     assert [found["pairs"][0][key] for key in ("losses", "ties", "unscored", "verdict")] == [8, 0, 12, "inconclusive"]
+    assert [each["rank_95"] for each in found["targets"]] == [[1, 2], [1, 2]]
     provider.models["judge"], calls = longer, len(provider.calls)
     client.wait(client.resume(run["id"])["id"])
     assert (client.leaderboard(run["id"])["pairs"][0]["losses"], len(provider.calls) - calls) == (19, 11)
@@ -185,6 +186,7 @@ def test_what_cannot_be_ranked_is_refused_before_any_call(client, provider, tmp_
         ({}, "no judges"),
         ({"judges": judges, "targets": "x"}, "two targets or more"),
         ({"judges": judges, "label_field": "best"}, "No row has the field"),
+        ({"judges": judges, "label_field": "input"}, "No row has the field"),
         ({"judges": {"j": {"provider": "nope"}}}, "nope"),
     ):
         with pytest.raises(jurat.InputError, match=message):

@@ -21,7 +21,7 @@ from jurat.stats import moments
 from jurat.stopping import Shape, Watch
 
 RATES = (0.01, 0.05, 0.3, 0.5, 0.9, 0.99)
-SHAPES = ("single", "repeats", "clusters", "uneven")
+SHAPES = ("single", "repeats", "clusters", "uneven", "lopsided")
 
 
 @pytest.fixture
@@ -36,6 +36,8 @@ def report(name, shares, *, at_least=0.0, at_most=1.0):
 
 
 def sizes_of(shape, count, chance):
+    if shape == "lopsided":
+        return np.array([count] * 3 + [1] * (count - 3))
     if shape == "uneven":
         return np.minimum(chance.geometric(0.2, count), 20)
     return np.full(count, {"single": 1, "repeats": 5, "clusters": 10}[shape])

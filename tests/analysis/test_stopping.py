@@ -109,6 +109,31 @@ def test_it_goes_on_after_a_halt_and_after_a_retry(client_on_each_db, provider, 
     assert second["progress"]["done"] < 200
 
 
+def test_a_retry_that_halts_leaves_what_was_settled(client, provider, tmp_path):
+    provider.models["target"] = lambda call: refuses(400) if call.text.endswith("7") else "no"
+    first = client.run(write_pipeline(tmp_path, provider.target(), [SAYS_YES], 2000, early_stopping=True, **HALF))
+    provider.models["target"] = refuses(401)
+    second = client.wait(client.resume(1)["id"])
+    assert (second["state"], second["decision"], second["progress"]["total"]) == (
+        "paused",
+        "FAIL",
+        first["progress"]["total"],
+    )
+    assert dimension(second, "ok")["ci_95"] == dimension(first, "ok")["ci_95"]
+
+
+def test_what_a_stopped_target_never_reached_is_said_to_be_so(client, tmp_path):
+    write_results(tmp_path, {"a": "F" * 3000})
+    rare = {"id": "rare", "requirement_ref": "R1", "checks": [SAYS_YES | {"name": "rare"}]}
+    suites = [rare | {"cases": [{"id": "c", "input": {"a": "yes"}}]}]
+    suites.append({"id": "s", "dataset": str(tmp_path / "rows.jsonl"), "checks": [SAYS_YES]})
+    run = client.run(
+        {"project": "p", "target": {"adapter": "recorded", "field": "a"}, "suites": suites}, early_stopping=True
+    )
+    assert "stopped before it reached" in dimension(run, "rare")["skip_reason"]
+    assert [(each["id"], each["total"]) for each in run["targets"]["recorded"]["requirements"]] == [("R1", 0)]
+
+
 def test_overrides_can_unsettle_a_stopped_target(client, tmp_path):
     run = client.run(write_results(tmp_path, {"a": "P" * 2000}, **HALF), early_stopping=True)
     for number in range(0, run["progress"]["done"], 2):

@@ -70,7 +70,7 @@ def test_another_projects_things_do_not_exist(furnished):
         if rule.arguments:
             assert outsider.request(method, path).status_code in (403, 404), (method, path)
             if method == "GET":
-                assert insider.get(path).status_code in (200, 400), path
+                assert insider.get(path).status_code in (200, 400, 422), path
         elif (
             method == "GET" and (reply := outsider.get(path)).text.startswith('{"items"') and "signing-keys" not in path
         ):

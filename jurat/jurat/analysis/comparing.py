@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from jurat.analysis.matching import Matched
 from jurat.analysis.outcomes import Column, Measure, Side
 from jurat.errors import Refused
 from jurat.inference import paired
@@ -13,7 +14,7 @@ from jurat.inference.paired import Array, Difference
 from jurat.reports import comparisons
 from jurat.stats import ALPHA, figure, span_of
 
-Verdict = Literal["better", "worse", "inconclusive"]
+Verdict = Literal["better", "worse", "higher", "lower", "inconclusive"]
 Figures = dict[str, Any]
 MOST_FLIPS = 100
 
@@ -34,6 +35,7 @@ class Test:
     found: Difference | None = None
     means: tuple[float, float] | None = None
     robust_p: float = 1  # however the unscored trials would have gone
+    hopeful_p: float = 1  # if they had all gone one way
     adjusted_p: float = 1
     family: int = 1
     verdict: Verdict = "inconclusive"
@@ -48,16 +50,18 @@ def test(a: Column, b: Column, terms: Terms) -> Test:
         return result
     result.found = found = _difference(differences, both, terms)
     result.means, result.robust_p = (float(a.means[both].mean()), float(b.means[both].mean())), found.p
-    if result.unscored and found.p < 1:
+    if result.unscored:
         # Without a bound, the extremes that were seen stand in for it.
-        seen, scale = np.concatenate([a.means, b.means]), terms.measure.scale or (0, 1)
-        low, high = (
-            (np.nanmin(seen) if scale[0] is None else scale[0]),
-            (np.nanmax(seen) if scale[1] is None else scale[1]),
-        )
-        against_a, for_b = (low, high) if found.mean > 0 else (high, low)
-        worst = _difference(a.assuming(against_a) - b.assuming(for_b), ~np.isnan(unscored), terms)
+        (low, high), means = terms.measure.scale or (0, 1), (a.means, b.means)
+        low = min(map(np.nanmin, means)) if low is None else low
+        high = max(map(np.nanmax, means)) if high is None else high
+
+        def assuming(of_a: float, of_b: float) -> Difference:
+            return _difference(a.assuming(of_a) - b.assuming(of_b), ~np.isnan(unscored), terms)
+
+        worst = assuming(*((low, high) if found.mean > 0 else (high, low)))
         result.robust_p = max(found.p, worst.p) if worst.mean * found.mean > 0 else 1
+        result.hopeful_p = min(worst.p, assuming(*((high, low) if found.mean > 0 else (low, high))).p)
     return result
 
 
@@ -75,9 +79,12 @@ def conclude(tests: Sequence[Test]) -> None:
     plain = paired.holm([each.found.p if each.found else 1 for each in tests], counted)
     robust, family = paired.holm([each.robust_p for each in tests], counted), sum(counted)
     for each, counts, p, robust_p in zip(tests, counted, plain, robust, strict=True):
-        each.adjusted_p, each.family, each.hangs_on_errors = robust_p, family + (not counts), p < ALPHA <= robust_p
+        each.adjusted_p, each.family = robust_p, family + (not counts)
+        each.hangs_on_errors = min(p, each.hopeful_p * each.family) < ALPHA <= robust_p
         if each.found and robust_p < ALPHA:
-            each.verdict = "better" if (each.found.mean > 0) != each.terms.measure.lower_is_better else "worse"
+            falling = each.terms.measure.lower_is_better
+            words: tuple[Verdict, Verdict] = ("lower", "higher") if falling is None else ("worse", "better")
+            each.verdict = words[(each.found.mean > 0) != bool(falling)]
 
 
 def figures(result: Test) -> Figures:
@@ -103,16 +110,16 @@ def figures(result: Test) -> Figures:
     }
 
 
-def compare(a: Side, b: Side, matched: tuple[Array, Array] | None = None, most_flips: int = MOST_FLIPS) -> Figures:
+def compare(a: Side, b: Side, matched: Matched | None = None, most_flips: int = MOST_FLIPS) -> Figures:
     """`matched` gives the cases of A and of B that are the same, where the two do not share a layout."""
-    ours, theirs = matched or (np.arange(a.layout.count),) * 2
+    ours, theirs = matched[:2] if matched else (np.arange(a.layout.count),) * 2
     if not (names := [name for name in a.rates if name in b.rates]):
         raise Refused(f"{a.name} and {b.name} have no dimension in common. Give their checks the same names.")
     # A stopped run's order is the random one, so its cases lead.
     if b.stopped_early and not a.stopped_early:
         ours, theirs = ours[np.argsort(theirs)], np.sort(theirs)
-    sides = [(a, ours), (b, theirs)][:: -1 if b.stopped_early and not a.stopped_early else 1]
-    clusters = next((side.layout.clusters[at] for side, at in sides if side.layout.clusters is not None), None)
+    groupings = [side.layout.clusters[at] for side, at in ((a, ours), (b, theirs)) if side.layout.clusters is not None]
+    clusters = _joined(*groupings) if matched and groupings else next(iter(groupings), None)
     rates, means, flips = {}, {}, {}
     for name in names:
         first, second = a.column(name, a.rates[name]).at(ours), b.column(name, b.rates[name]).at(theirs)
@@ -138,7 +145,19 @@ def compare(a: Side, b: Side, matched: tuple[Array, Array] | None = None, most_f
         "unmatched": {"a": a.layout.count - len(ours), "b": b.layout.count - len(theirs)},
         "dimensions": dimensions,
         "unshared_dimensions": [name for name in {**a.rates, **b.rates} if name not in names],
+        "remarks": matched.remarks if matched else [],
     }
+
+
+def _joined(*groupings: Array) -> Array:
+    """Cases that either run puts together are in one cluster. The clusters are numbered as they come."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ours, theirs = groupings[0], groupings[-1] + groupings[0].max() + 1
+    links = coo_array((np.ones(len(ours)), (ours, theirs)), shape=(theirs.max() + 1,) * 2)
+    _, firsts, found = np.unique(connected_components(links)[1][ours], return_index=True, return_inverse=True)
+    return firsts[found]
 
 
 def _flips(a: Side, cases: Array, differences: Array, most: int) -> Figures:

@@ -15,7 +15,11 @@ Duels = dict[tuple[str, str], Test]
 def standings(sides: Sequence[Side], cards: Mapping[str, Figures]) -> list[Figures]:
     """For each dimension. The sides are of one run, and `cards` are their scorecards."""
     rates, means = (
-        {name: _duels(sides, name, measure) for name, measure in measures.items()}
+        {
+            name: _duels(sides, name, measure)
+            for name, measure in measures.items()
+            if measure.lower_is_better is not None
+        }
         for measures in (sides[0].rates, sides[0].means)
     )
     for family in (rates, means):
@@ -66,7 +70,8 @@ def _board(title: str, duels: Duels, scores: Mapping[str, Any], cards: Mapping[s
         )
     rows.sort(key=lambda row: (row["rank"] or len(rows) + 1, -sign * (row["score"] or 0)))
     on_errors = any(each.hangs_on_errors for each in duels.values())
-    return {"targets": rows, "sentence": comparisons.leader(title, rows, on_errors=on_errors)}
+    stopped = any(each.terms.stopped_early and each.verdict == "inconclusive" for each in duels.values())
+    return {"targets": rows, "sentence": comparisons.leader(title, rows, on_errors=on_errors, stopped=stopped)}
 
 
 def _use(card: Figures) -> Figures:

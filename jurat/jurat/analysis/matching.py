@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jurat.errors import Refused
+from jurat.errors import Refused, suggest
 from jurat.inference.paired import Array
+from jurat.reports.figures import some
 from jurat.scorers.policy import OBSERVED, canonical
 
 Row = Mapping[str, Any]
@@ -17,9 +18,21 @@ _ABOUT_THE_ROW = OBSERVED | {"id", "case_id", "cluster", "tags", "human_label"}
 _SAMPLE = 50
 
 
-def match(a: Rows, b: Rows, ignored: Collection[str]) -> tuple[Array, Array]:
-    """The numbers of the shared cases in each. A field that only one side has is no part of the content."""
-    fields = sorted((_fields(a) & _fields(b)) - _ABOUT_THE_ROW - set(ignored))
+class Matched(NamedTuple):
+    """The numbers of the shared cases in each."""
+
+    ours: Array
+    theirs: Array
+    remarks: list[str]
+
+
+def match(a: Rows, b: Rows, beside: Collection[str] = (), ignored: Collection[str] = ()) -> Matched:
+    """A field that only one side has is no part of the content, and nor are those `beside` the case."""
+    present = _fields(a), _fields(b)
+    for name in set(ignored).difference(*present):
+        raise Refused(f'Neither has a field "{name}" to ignore. {suggest(name, present[0] | present[1])}')
+    own = [each.difference(_ABOUT_THE_ROW, beside, ignored) for each in present]
+    fields, lone = sorted(own[0] & own[1]), sorted(own[0] ^ own[1])
     ours, theirs = _contents(a, fields), _contents(b, fields)
     # Cases that their content does not tell apart are told by their names.
     common = {digest for side in (ours, theirs) for digest, times in Counter(side.values()).items() if times > 1}
@@ -31,7 +44,15 @@ def match(a: Rows, b: Rows, ignored: Collection[str]) -> tuple[Array, Array]:
     pairs = [(number, places[key]) for number, key in enumerate(keys[0]) if key in places]
     if not pairs:
         raise Refused(f"The two have no case in common.{_why(a, b, fields)}")
-    return np.array([first for first, _ in pairs]), np.array([second for _, second in pairs])
+    by_name = sum(bool(keys[0][number][1]) for number, _ in pairs)
+    if lone and 2 * by_name > len(pairs):
+        raise Refused(
+            f"The fields that both have do not tell their cases apart, and only one has {some(lone, 10)}. "
+            f"Give the columns the same names or, if the ids are to be trusted, ignore them (--ignore {lone[0]})."
+        )
+    remarks = [f"Cases were matched without {some(lone, 10)}, which only one has."] * bool(lone)
+    remarks += [f"Matched by id, since other cases have the same content: {by_name:,}."] * bool(by_name)
+    return Matched(np.array([first for first, _ in pairs]), np.array([second for _, second in pairs]), remarks)
 
 
 def _fields(rows: Rows) -> set[str]:

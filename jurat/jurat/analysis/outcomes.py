@@ -52,7 +52,7 @@ class Measure(NamedTuple):
 
     place: int
     scale: Scale | None = None  # None for the rate
-    lower_is_better: bool = False
+    lower_is_better: bool | None = False  # None if there is no telling
 
 
 class Column(NamedTuple):
@@ -98,4 +98,6 @@ class Side:
 
 def mean_of(place: int, scale: Scale, *, negated: bool = False) -> Measure:
     """What has a floor and no ceiling, as cost and latency do, is better low."""
+    if scale == (None, None):
+        return Measure(place, scale, None)
     return Measure(place, scale, (scale[0] is not None and scale[1] is None) != negated)

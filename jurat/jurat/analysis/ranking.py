@@ -1,6 +1,7 @@
 """A pairwise run's result: ratings, each pair's record, and how far the judge goes by position."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ def rank(pairs: Sequence[Pair], marks: Sequence[Array], layout: Layout, labels: 
         )
         record |= {key: result[key] for key in ("verdict", "adjusted_p", "hangs_on_errors", "more_cases")}
     found: Figures = {"targets": _ratings(pairs, wins, losses), "pairs": records, "position_bias": _bias(marks, layout)}
+    _blur(found["targets"] or [], records)
     found["labels"] = labels and _against_labels(pairs, marks, labels)
     return found | {"sentences": rankings.sentences(found)}
 
@@ -65,6 +67,15 @@ def _ratings(pairs: Sequence[Pair], wins: Array, losses: Array) -> list[Figures]
         for name, rating, interval, ranks in zip(names, *(each.tolist() for each in found), strict=True)
     ]
     return sorted(rows, key=lambda row: -row["rating"])
+
+
+def _blur(rated: list[Figures], records: Sequence[Figures]) -> None:
+    """Where unscored trials could decide a pair, either of the two may have the other's rank."""
+    ranks, by_name = {each["target"]: each["rank_95"] for each in rated}, {each["target"]: each for each in rated}
+    for record in (each for each in records if each["hangs_on_errors"] and rated):
+        for one, other in permutations((record["first"], record["second"])):
+            either = [*by_name[one]["rank_95"], *ranks[other]]
+            by_name[one]["rank_95"] = [min(either), max(either)]
 
 
 def _bias(marks: Sequence[Array], layout: Layout) -> Figures | None:

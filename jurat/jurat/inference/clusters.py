@@ -8,6 +8,12 @@ from msgspec import Struct
 from jurat.stats import Z, t_quantile
 
 _DOUBT = 1  # imagined results that assume the worst, so that a few failures cannot show clusters to be harmless
+_FEW = 10
+
+
+def is_lopsided(clusters: int, worth: float) -> bool:
+    """Whether a few large clusters hold most results. `worth` is how many equal ones would be as good."""
+    return worth < clusters / 2
 
 
 class Spread(Struct, array_like=True):
@@ -44,7 +50,7 @@ class Spread(Struct, array_like=True):
         fewest = n * n / self.sizes  # if a cluster's results were all alike
         scatter = (n * squares - total * total) / n
         doubt = _DOUBT * (scatter / n if span is None else span**2)
-        if fewest <= 2 or not doubt:
+        if fewest <= 2 or not doubt or (fewest < _FEW and is_lopsided(self.clusters, fewest)):
             return fewest
         between = (self.totals * n * n - 2 * total * self.products * n + total * total * self.sizes) / (n * n)
         between *= fewest / (fewest - 1) * (t_quantile(fewest - 1) / Z) ** 2

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr, ndtri, stdtr
 
 from jurat.inference import sequential
+from jurat.inference.clusters import is_lopsided
 from jurat.stats import ALPHA, t_quantile
 
 Array = NDArray[Any]
@@ -38,6 +39,13 @@ def difference(values: Array, clusters: Array | None, span: float | None) -> Dif
     quantile = t_quantile(count - 1)
     low, high = mean - quantile * sqrt(variance), mean + quantile * sqrt(variance)
     t_p = float(2 * stdtr(count - 1, -abs(mean) / sqrt(variance))) if variance else float(not len(differing))
+    cautious_p = t_p
+    if variance and clusters is not None and is_lopsided(count, worth := float(sizes.sum() ** 2 / (sizes @ sizes))):
+        # A huge cluster sits near the mean that it made, so each is measured against the others' (the jackknife).
+        apart = (sums - sizes * mean) / (sizes.sum() - sizes)
+        variance, freedom = float(apart @ apart) * (count - 1) / count, max(1, worth - 1)
+        low, high = mean - t_quantile(freedom) * sqrt(variance), mean + t_quantile(freedom) * sqrt(variance)
+        cautious_p = float(2 * stdtr(freedom, -abs(mean) / sqrt(variance)))
     reach = span or float(np.abs(values).max())
     at_an_end = np.abs(sums) > reach * sizes - _NOISE
     if len(differing) < _FEW or (span and (np.count_nonzero(~at_an_end | (sums * mean < 0)) < _FEW)):
@@ -48,7 +56,8 @@ def difference(values: Array, clusters: Array | None, span: float | None) -> Dif
         low, high = min(low, centre - margin), max(high, centre + margin)
     exact, by_signs = _sign_tests(differing)
     interval = (max(low, -span), min(high, span)) if span else (low, high)
-    p = 1 if low <= 0 <= high and max(t_p, by_signs) < ALPHA else max(t_p, by_signs)
+    p = max(t_p, cautious_p, by_signs)
+    p = 1 if low <= 0 <= high and p < ALPHA else p
     return Difference(mean, interval, t_p, exact, p, count, len(differing), variance)
 
 

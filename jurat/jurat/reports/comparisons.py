@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from jurat.reports.figures import Figures, Table, between, counted, dollars, number, percent, some
 
-HEADINGS = ("Dimension", "A", "B", "A minus B", "95% interval", "p", "Cases", "A is")
+HEADINGS = ("Dimension", "A", "B", "A minus B", "95% interval", "Adjusted p", "Cases", "A is")
 BOARD_HEADINGS = ("Rank", "Target", "Score", "95% interval", "Unscored", "Cost a call", "p50", "p95", "Tied with")
 _HOPELESS = 10**6
+_NEGLIGIBLE = 0.03
+_UNITS = {"latency": " ms", "cost": " dollars"}
 
 
 def _is_mean(found: Figures) -> bool:
@@ -14,7 +16,7 @@ def _is_mean(found: Figures) -> bool:
 
 
 def _gap(found: Figures, value: float) -> str:
-    return number(value) if _is_mean(found) else f"{value * 100:.1f}"
+    return number(value) if _is_mean(found) else f"{value * 100:.{2 if 0 < abs(value) < 0.001 else 1}f}"
 
 
 def sentence(found: Figures, a: str, b: str, dimension: str) -> str:
@@ -22,24 +24,29 @@ def sentence(found: Figures, a: str, b: str, dimension: str) -> str:
     on = f"on mean {dimension}" if _is_mean(found) else f"on {dimension}"
     if found["difference"] is None:
         return f"{a} and {b} cannot be compared {on}: no case was scored for both."
-    lead, unit = found["difference"], "" if _is_mean(found) else " points"
-    ahead = a if (lead > 0) != found.get("lower_is_better", False) else b
+    lead, unit = found["difference"], _UNITS.get(dimension, "") if _is_mean(found) else " points"
+    ahead = a if (lead > 0) != bool(found.get("lower_is_better")) else b
     size = f"{_gap(found, abs(lead))}{unit}"
     if found["verdict"] != "inconclusive":
         likely = between(sorted(map(abs, found["ci_95"])), lambda end: _gap(found, end))
         return f"{a} is {found['verdict']} than {b} {on}, by {size} (most likely {likely})."
+    seen = f"{ahead} leads by {size} {on}" if lead else f"No gap shows between {a} and {b} {on}"
     if found["hangs_on_errors"]:
-        errors = counted(found["unscored_cases"], "case")
-        return f"{ahead} leads by {size} {on}, but errors in {errors} could undo that. Retry them, and compare again."
+        unscored = counted(found["unscored_cases"], "case")
+        return f"{seen}, but {unscored} with no score could change the answer. Resume the run to retry them."
     if found["interval"] == "anytime":
         return f"There is no telling {a} from {b} {on}, since one stopped early. Run them in full to settle it."
+    if found["clusters"] == 1 < found["cases"]:
+        return f"{seen}, but all the cases are in one cluster, which proves nothing. Add cases from others."
     if found["more_cases"] is None or found["more_cases"] > _HOPELESS:
-        most = f" Any gap is likely under {_gap(found, max(map(abs, found['ci_95'])))}{unit}." if found["ci_95"] else ""
-        return f"{a} and {b} are level {on}.{most} Choose by cost or speed."
+        if (widest := max(map(abs, found["ci_95"] or [0]))) == 0:
+            return f"{seen}."
+        if widest <= _NEGLIGIBLE and not _is_mean(found):
+            return f"{a} and {b} are level {on}: any gap is likely under {_gap(found, widest)}{unit}."
+        return f"{seen}, but a gap of up to {_gap(found, widest)}{unit} could be missed. More cases would narrow that."
     several = f", with {found['questions_asked']} comparisons made at once" if found["questions_asked"] > 1 else ""
-    more = counted(found["more_cases"], "more case")
-    advice = f"If the gap is real, about {more} would settle it."
-    return f"{ahead} leads by {size} {on}, which could be chance{several}. {advice}"
+    more = counted(found["more_cases"], "more case") + ", in new clusters," * (found["clusters"] < found["cases"])
+    return f"{seen}, which could be chance{several}. If the gap is real, about {more} would settle it."
 
 
 def rows(comparison: Figures) -> list[tuple[str, ...]]:
@@ -59,7 +66,7 @@ def _row(name: str, found: Figures) -> tuple[str, ...]:
     if found["difference"] is None:
         return name, *"-----", "0", found["verdict"]
     scores = map(number if _is_mean(found) else percent, (found["a"], found["b"]))
-    p = "-" if found["p_value"] is None else "<0.0001" if found["p_value"] < 1e-4 else f"{found['p_value']:.2g}"
+    p = "<0.0001" if found["adjusted_p"] < 1e-4 else f"{found['adjusted_p']:.2g}"
     return (
         name,
         *scores,
@@ -87,13 +94,14 @@ def lines(comparison: Figures, most_flips: int) -> list[str]:
         )
     if comparison["unshared_dimensions"]:
         said.append(f"Only one of them has: {some(comparison['unshared_dimensions'], 10)}.")
-    return said + comparison.get("remarks", [])  # type: ignore[no-any-return]
+    return [*said, *comparison["remarks"]]
 
 
-def leader(title: str, ranked: Sequence[Figures], *, on_errors: bool) -> str:
+def leader(title: str, ranked: Sequence[Figures], *, on_errors: bool, stopped: bool) -> str:
     if not (first := [each for each in ranked if each["rank"] == 1]):
         return f"Nothing was scored on {title}."
     errors = " Errors leave some of the order open: retry them." * on_errors
+    errors += " Stopping early blurs the order: run them in full to settle it." * stopped
     if len(first) == 1:
         close = first[0]["tied_with"]
         if not close and sum(each["rank"] is not None for each in ranked) == 1:

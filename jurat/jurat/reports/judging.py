@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from jurat.analysis.calibration import FEWEST_LABELS, FEWEST_OF_EACH
+from jurat.judges.jury import FEWEST_RESULTS
 from jurat.reports.figures import Figures, Table, between, counted, percent, some
 
 HEADINGS = ("Dimension", "Labels", "Accuracy", "Kappa", "Sensitivity", "Specificity", "Judge is")
@@ -30,24 +31,36 @@ def sentence(name: str, found: Figures, run: int | None = None) -> str:
         )
     where = f" in run {found['run']}" if found.get("run") not in (None, run) else ""
     record = f"it agreed with people on {percent(found['accuracy'])} of {found['n']:,} labels{where}"
-    record += f" (kappa {found['cohens_kappa']:.2f}; the bar is {found['bar']:g})"
+    places = 2 if abs(found["cohens_kappa"] - found["bar"]) >= 0.01 else 4
+    record += f" (kappa {found['cohens_kappa']:.{places}f}; the bar is {found['bar']:g})"
     if status == "calibrated":
         return f"The judge of {name} is calibrated: {record}."
-    lean = "lenient" if counts["fp"] > counts["fn"] else "strict" if counts["fn"] > counts["fp"] else "erratic"
-    return f"The judge of {name} is too {lean} to trust: {record}. Sharpen the rubric, or try another judge."
+    lean = counts["fp"] - counts["fn"]
+    fault = "under the bar"
+    if lean**2 > 4 * (counts["fp"] + counts["fn"]):  # more than chance would give
+        fault = f"too {'lenient' if lean > 0 else 'strict'} to trust"
+    return f"The judge of {name} is {fault}: {record}. Sharpen the rubric, or try another judge."
+
+
+def of_the_sample(progress: Figures) -> Iterator[str]:
+    if progress["held_back"]:
+        yield (
+            f"{counted(progress['held_back'], 'label')} cannot count until the items before them are labelled. "
+            f"The first of those is item {progress['first_unlabelled']}."
+        )
 
 
 def _records(summary: Figures) -> Mapping[str, Figures]:
     return {each["dimension"]: each for card in summary["targets"].values() for each in card.get("calibration", ())}
 
 
-def _corrections(summary: Figures) -> Iterator[tuple[str, Figures, float]]:
+def _corrections(summary: Figures) -> Iterator[tuple[str, Figures, Figures]]:
     for target, card in summary["targets"].items():
-        needs = {each["name"]: each["threshold"] for each in card["dimensions"]}
+        dimensions = {each["name"]: each for each in card["dimensions"]}
         for each in card.get("calibration", ()):
             if each["corrected"]:
                 whose = f"{target}: " if len(summary["targets"]) > 1 else ""
-                yield whose + each["dimension"], each["corrected"], needs[each["dimension"]]
+                yield whose + each["dimension"], each["corrected"], dimensions[each["dimension"]]
 
 
 def _panels(summary: Figures) -> list[tuple[str, Figures]]:
@@ -65,12 +78,15 @@ def remarks(summary: Figures) -> Iterator[str]:
         how = f"label {summary['id']}" if summary["id"] else "calibrate --dataset FILE"
         yield f"The judge of {some(unknown, 10)} has not been calibrated against people's labels. See `jurat {how}`."
     yield from (sentence(name, each, summary["id"]) for name, each in records.items() if name not in unknown)
-    for name, found, needed in _corrections(summary):
-        low, high = found["ci_95"]
+    for name, found, dimension in _corrections(summary):
+        needed, lost = dimension["threshold"], dimension["evaluation_errors"]
+        share = lost / dimension["attempted"]  # which could go either way
+        low, high = found["ci_95"][0] * (1 - share), found["ci_95"][1] * (1 - share) + share
+        that = f"With {counted(lost, 'result')} unscored, that" if lost else "That"
         side = "meets" if low >= needed else "misses" if high < needed else "may or may not meet"
         yield (
             f"{name}: people would pass about {percent(found['rate'])} ({between(found['ci_95'])}), where the judge "
-            f"passed {percent(found['judged_rate'])}. That {side} the threshold."
+            f"passed {percent(found['judged_rate'])}. {that} {side} the threshold."
         )
     yield from _of_panels([each for _, each in _panels(summary)], records)
 
@@ -83,6 +99,8 @@ def _of_panels(panels: list[Figures], records: Mapping[str, Figures]) -> Iterato
         if worth := records.get(name, {}).get("independent_votes"):
             advice = " They make the same mistakes, so one might do as well." * (worth < 1.5)
             yield f"By their mistakes, the {seats} judges of {name} are worth {worth:.1f} independent votes.{advice}"
+    if any(each["full_panel_results"] < FEWEST_RESULTS for each in panels):
+        yield f"To know a panel's worth, all its judges must be asked on {FEWEST_RESULTS} results or more."
     if any(
         each["independent_votes"] and not records.get(each["dimension"], {}).get("independent_votes") for each in panels
     ):

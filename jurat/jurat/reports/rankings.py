@@ -12,7 +12,7 @@ def sentences(ranking: Figures) -> list[str]:
     said = [_leader(ranking), *_of_the_judge(ranking)]
     if unscored := sum(each["unscored"] for each in ranking["pairs"]):
         open_still = sum(each["hangs_on_errors"] for each in ranking["pairs"])
-        matter = f", and could undo the lead in {counted(open_still, 'pair')}" if open_still else ""
+        matter = f", and could change the verdict on {counted(open_still, 'pair')}" if open_still else ""
         said.append(f"The ratings leave out {counted(unscored, 'trial')} that could not be judged{matter}. Retry them.")
     return said
 

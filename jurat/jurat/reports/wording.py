@@ -132,7 +132,9 @@ def headline(summary: Figures) -> str:
     if summary["id"] is None:
         return f"The dataset has {total:,} row{'s' * (total != 1)}."
     state = "stopped by an error" if summary["state"] == "error" else summary["state"]
-    return f"Run {summary['id']} of {summary['project']} is {state}: {done:,} of {total:,} trials done."
+    saved = sum(card["stopped_early"]["trials_saved"] for card in summary["targets"].values() if card["stopped_early"])
+    spared = f" Stopping early saved {saved:,} more." if saved else ""
+    return f"Run {summary['id']} of {summary['project']} is {state}: {done:,} of {total:,} trials done.{spared}"
 
 
 def reasons(summary: Figures) -> list[str]:
@@ -212,7 +214,9 @@ def _stops(summary: Figures) -> Iterator[str]:
     stopped = {name: card["stopped_early"] for name, card in summary["targets"].items() if card["stopped_early"]}
     for name, stop in stopped.items():
         saved = f", which saved about {stop['calls_saved']:,} calls" if stop["calls_saved"] else ""
-        yield f"{name} stopped after {stop['trials']:,} of {terms['planned']:,} trials, its decision settled{saved}."
+        yield f"{name} stopped after {stop['trials']:,} of {terms['planned']:,} trials{saved}."
+        if summary["state"] == "complete" and summary["targets"][name]["decision"] == "INCOMPLETE":
+            yield f"With the overrides, those trials no longer settle {name}. Run it again, in full."
     if stopped:
         yield f"A stopped target's intervals are wider, to allow for stopping at any time (seed {terms['seed']})."
     elif summary["state"] == "complete":

@@ -17,7 +17,7 @@ def compare(a: Scorecard, b: Scorecard, *, names: tuple[str, str] = ("A", "B"), 
     """A minus B, as `jurat compare --json` gives it. Rows are matched by dimension and `input`."""
     if not (isinstance(a, Scorecard) and isinstance(b, Scorecard)):
         raise BadArgument("Give two scorecards, as `evaluate` makes them. For runs, use `Client.compare`.")
-    matched = matching.match(partial(_contents, a), partial(_contents, b), ())
+    matched = matching.match(partial(_contents, a), partial(_contents, b))
     return comparing.compare(_side(a, names[0]), _side(b, names[1]), matched, flips)
 
 
