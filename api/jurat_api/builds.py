@@ -11,8 +11,8 @@ from jurat.errors import Refused
 from jurat_api import guard
 from jurat_api.fields import Acted, Dollars, Id, InProject, Request, Word
 from jurat_api.replies import MAX_BODY, as_json, as_page, mode, store
-from jurat_api.routing import RUNNER, VIEWER, Routes
-from jurat_models import builds, datasets, permits, projects, recipes, spending, versions
+from jurat_api.routing import RUNNER, VIEWER, Needs, Routes
+from jurat_models import builds, datasets, permits, projects, recipes, settings, spending, versions
 from jurat_models.permits import ARRIVALS, Arrival
 
 OWN_MODEL = "JURAT_BUILDER"
@@ -27,6 +27,37 @@ class NewBuild(Commission, Acted):
     )
     max_cost: Dollars | None = None
     folder: str | None = Field(None, description="Ignored over HTTP.")
+
+
+class BuilderChoice(Request):
+    builder: dict[str, Any] | None = Field(
+        description="As a pipeline writes a judge. Null goes back to the operator's."
+    )
+
+
+@routes.get("/settings/builder", RUNNER, "Builder")
+def builder() -> Response:
+    """The model that builds unless a request names one, and whether this server has its keys."""
+    from jurat.builder.models import DEFAULT_MODEL, as_model, model_from
+
+    chosen, own = settings.get(store(), settings.BUILDER), os.environ.get(OWN_MODEL)
+    written = chosen or (model_from(own, OWN_MODEL) if own else DEFAULT_MODEL)
+    keys = {name: bool(os.environ.get(name, "").strip()) for name in as_model("builder", written).secret_names()}
+    shown = {key: written.get(key) for key in ("provider", "model", "endpoint", "key_env")}
+    return as_json(
+        {"builder": shown, "chosen_by": "admin" if chosen else "operator" if own else "default", "keys": keys}
+    )
+
+
+@routes.post("/settings/builder", Needs("admin", person=True), "Builder")
+def choose_builder(body: BuilderChoice) -> Response:
+    """Set it."""
+    from jurat.builder.models import as_model
+
+    if body.builder is not None:
+        permits.check_endpoints(store(), "", {BUILDER: as_model("builder", body.builder)}, mode().arrival)
+    settings.put(store(), guard.actor(), settings.BUILDER, body.builder)
+    return builder()
 
 
 @routes.post("/builds", RUNNER, {202: "WholeBuild"}, most_bytes=MAX_BODY)
@@ -49,6 +80,8 @@ def start(body: NewBuild) -> Response:
         )
         is_capped = projects.cap(db, project) is not None
     arrival = _on_the_newest_version(body, project) if body.as_version and body.previous is None else mode().arrival
+    # The one that an admin chose must be allowed like any other. Only the operator's own need not.
+    body.builder = body.builder or (None if body.offline else settings.get(store(), settings.BUILDER))
     own = None if body.offline or body.builder else os.environ.get(OWN_MODEL)
     body.builder = model_from(own, OWN_MODEL) if own else body.builder
     site = Site(body)

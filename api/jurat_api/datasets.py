@@ -1,6 +1,6 @@
 """Routes for datasets."""
 
-from typing import Annotated
+from typing import IO, Annotated
 
 from flask import Response, request
 from pydantic import Field
@@ -27,11 +27,15 @@ class Upload(Request):
 @routes.post("/datasets", RUNNER, {201: "Upload"}, upload=True, most_bytes=MAX_UPLOAD)
 def upload(query: Upload) -> Response:
     """Store a dataset. The file is the body."""
-    if query.project:
-        actor().must_see(query.project)
     if request.mimetype == "multipart/form-data":
         raise InputError("Send the file itself as the body, not a form: curl --data-binary @rows.jsonl")
-    dataset = datasets.add(store(), request.stream, query.name, query.id_field)
+    return keep(query, request.stream)
+
+
+def keep(query: Upload, file: IO[bytes]) -> Response:
+    if query.project:
+        actor().must_see(query.project)
+    dataset = datasets.add(store(), file, query.name, query.id_field)
     with store().write() as work:
         for owner in [query.project] if query.project else sorted(actor().projects or [datasets.NO_PROJECT]):
             datasets.give(work.db, owner, {query.name: dataset.id})

@@ -9,7 +9,7 @@ from flask import current_app, g, request
 from jurat.errors import Forbidden, Unauthorized
 from jurat.hosts import is_loopback
 from jurat_api.fields import Acted
-from jurat_api.replies import mode, parse, store
+from jurat_api.replies import MAX_BODY, mode, parse, store
 from jurat_api.routing import Needs, Route
 from jurat_models import accounts, credentials, ownership
 from jurat_models.actors import Actor
@@ -65,10 +65,12 @@ def _caller() -> Actor:
     if secret and (mode().enforced or secret.startswith(credentials.PREFIX)):
         return credentials.holder(store(), secret)
     if not mode().enforced:
+        request.max_form_memory_size = MAX_BODY
         return Actor(_claimed(), "assertion")
     if not (secret := request.cookies.get(COOKIE, "")):
         raise Unauthorized("This server needs a credential. Run `jurat login`, or set JURAT_TOKEN.")
     person = credentials.holder(store(), secret)
+    request.max_form_memory_size = MAX_BODY
     if request.method not in ("GET", "HEAD"):
         sent = request.headers.get(CSRF_HEADER) or request.form.get("csrf", "")
         if not hmac.compare_digest(sent.encode(), csrf_token().encode()):

@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 from jurat import __version__
 from jurat_api import shapes
 from jurat_api.fields import MAX_ID
-from jurat_api.routing import Route
+from jurat_api.routing import HTML, Route
 from jurat_api.starting import MAX_KEY
 
 _REF = "#/components/schemas/{model}"
@@ -26,7 +26,7 @@ Refs = Mapping[Any, dict[str, Any]]
 
 
 def document(routes: Mapping[str, Route]) -> dict[str, Any]:
-    shown = {name: each for name, each in routes.items() if each.gives != "text/html"}
+    shown = {name: each for name, each in routes.items() if each.gives != HTML}
     named = (_shape(gives) for route in shown.values() for gives in _replies(route).values())
     models = dict.fromkeys([shapes.Problem, *named, *(route.model("body") for route in shown.values())])
     found, schemas = models_json_schema([(each, "validation") for each in models if each], ref_template=_REF)

@@ -44,10 +44,15 @@ def parse(shape: type[Shape], value: Any, name: str, *, strict: bool = False) ->
         raise InputError("\n".join(f"{where(place)}: {message}" for place, message in explain(error, shape))) from None
 
 
-def query(shape: type[Shape]) -> Shape:
+def query(shape: type[Shape], *, blanks: bool) -> Shape:
+    """A browser sends a form's empty fields too, which then count as left out."""
+    given = ((name, values if blanks else list(filter(None, values))) for name, values in request.args.lists())
+    return parse(shape, flattened(shape, given), "query")
+
+
+def flattened(shape: type[BaseModel], fields: Iterable[tuple[str, list[str]]]) -> dict[str, Any]:
     lists = {name for name, field in shape.model_fields.items() if get_origin(field.annotation) is list}
-    given = {name: values if name in lists or values[1:] else values[0] for name, values in request.args.lists()}
-    return parse(shape, given, "query")
+    return {name: values if name in lists or values[1:] else values[0] for name, values in fields if values}
 
 
 def json_body(shape: type[Shape], most: int) -> Shape:

@@ -28,6 +28,10 @@ VIEWER, RUNNER, REVIEWER, ADMIN = Needs("viewer"), Needs("runner"), Needs("revie
 IN_PERSON = Needs("reviewer", person=True)
 
 
+NEEDS_OF: dict[Callable[..., Response], Needs] = {}
+HTML = "text/html"
+
+
 @dataclass
 class Route:
     """A view's `query` and `body` parameters are annotated with their models. Replies are named in `shapes`."""
@@ -54,6 +58,7 @@ class Routes:
     def route(self, method: str, path: str, needs: Needs, gives: Gives, **options: Any) -> Callable[[View], View]:
         def declare(view: View) -> View:
             self.declared.append(Route(method, self.prefix + path, view, needs, gives, **options))
+            NEEDS_OF[view] = needs
             return view
 
         return declare
@@ -77,7 +82,7 @@ def _parsing(route: Route) -> Callable[..., Response]:
     @wraps(route.view)
     def view(**given: Any) -> Response:
         if shape := route.model("query"):
-            given["query"] = replies.query(shape)
+            given["query"] = replies.query(shape, blanks=route.gives != HTML)
         if shape := route.model("body"):
             given["body"] = replies.json_body(shape, route.most_bytes)
         return route.view(**given)

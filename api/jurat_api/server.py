@@ -11,10 +11,11 @@ from flask import Flask
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
+from werkzeug.http import parse_cookie
 
 from jurat.errors import InputError, JuratError, Unavailable
 from jurat.hosts import is_loopback
-from jurat_api import datasets, guard, operations, replies
+from jurat_api import datasets, guard, operations, replies, web
 from jurat_api.app import create_app
 from jurat_api.mode import Mode
 from jurat_models import credentials, filing, vault
@@ -33,6 +34,7 @@ def check_exposure(mode: Mode, host: str) -> None:
 def whole_app(store: Store, mode: Mode) -> Flask:
     app = create_app(store, mode)
     operations.attach(app)
+    web.attach(app)
     return app
 
 
@@ -44,13 +46,13 @@ def serve(store: Store, mode: Mode, host: str, port: int) -> None:
     if mode.enforced:
         HTTPChannel.parser_class = _wary_parser(store)
     try:
-        server = create_server(whole_app(store, mode), host=host, port=port, ident="jurat", **options)
+        server = create_server(app := whole_app(store, mode), host=host, port=port, ident="jurat", **options)
     except (OSError, ValueError) as error:
         raise Unavailable(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
     port = getattr(server, "effective_port", port)
     stopping = threading.Event()
     threading.Thread(target=filing.keep_current, args=(store, stopping), name="jurat-filing", daemon=True).start()
-    _warm_up()
+    _warm_up(app)
     with suppress(Unavailable):  # made now, so that it can be pinned before it has signed anything
         vault.signing_key(store.home)
     log.info("Serving on http://%s:%s, in %s mode.", f"[{host}]" if ":" in host else host, port, mode.arrival)
@@ -60,12 +62,14 @@ def serve(store: Store, mode: Mode, host: str, port: int) -> None:
         stopping.set()
 
 
-def _warm_up() -> None:
+def _warm_up(app: Flask) -> None:
     """Load what a command imports late, so that no request waits for it."""
     from jurat.cost.prices import list_price
-    from jurat_models import signoff  # noqa: F401
+    from jurat_models import analyses, signoff  # noqa: F401
 
     list_price("gpt-4o", "https://api.openai.com/v1", "openai")
+    for name in app.jinja_env.list_templates():
+        app.jinja_env.get_template(name)
 
 
 def _wary_parser(store: Store) -> type[HTTPRequestParser]:
@@ -80,6 +84,7 @@ def _wary_parser(store: Store) -> type[HTTPRequestParser]:
 
         def _may_upload(self) -> bool:
             secret = guard.presented(self.headers.get("AUTHORIZATION", ""), self.headers.get("X_ASSAY_TOKEN", ""))
+            secret = secret or parse_cookie(self.headers.get("COOKIE", "")).get(guard.COOKIE, "")
             with suppress(JuratError):
                 return bool(secret) and credentials.holder(store, secret).has("runner")
             return False

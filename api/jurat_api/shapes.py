@@ -123,6 +123,7 @@ class Scorecard(BaseModel):
     comparison: Comparison | None
     calibration: list[Calibrated]
     panels: list[PanelsRecord]
+    errors: dict[str, int] = Field(description="The commonest causes, and how many trials have each.")
     stopped_early: dict[str, int] | None = Field(description="Its `trials`, `trials_saved` and `calls_saved`.")
     latency_ms: dict[str, float] | None
     cost_usd: float | None
@@ -469,6 +470,12 @@ class Build(BaseModel):
     version_id: int | None
     started_by: str | None
     created_at: str
+
+
+class Builder(BaseModel):
+    builder: dict[str, Any]
+    chosen_by: Literal["admin", "operator", "default"]
+    keys: dict[str, bool] = Field(description="Whether each variable is set. Its value is never given.")
 
 
 class Built(BaseModel):

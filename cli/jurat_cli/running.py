@@ -144,7 +144,7 @@ def cancel(run_id: int, as_json: bool) -> int:
 
 @click.command()
 def demo() -> int:
-    """Evaluate two versions of a bundled service. It needs no key and no server."""
+    """Evaluate three versions of a bundled service. It needs no key and no server."""
     from jurat_cli.demo import run_demo
 
     run_demo()

@@ -22,7 +22,7 @@ from jurat.generated.check import Generated, held_to
 from jurat.generated.sandbox import LABEL
 from jurat.judges.consulting import Consultation, Sitting
 from jurat.judges.panel import side_by_side
-from jurat.results import Answer, Messages, Spend, Status, Trial, Verdict, cause, failed
+from jurat.results import NOT_YET, Answer, Messages, Spend, Status, Trial, Verdict, cause, failed
 from jurat.spec.cases import Case, Contestant
 from jurat.spec.pipeline import Part
 from jurat.spec.plan import Plan, judge_label, target_label
@@ -187,7 +187,7 @@ def shown(spec: Target, ask: Ask) -> str | Messages | None:
 
 
 def _unscored(case: Case, answer: Answer, *, pending: bool) -> list[Verdict]:
-    return [Verdict("ERROR", answer.error or "not scored yet", step.name, pending=pending) for step in case.steps]
+    return [Verdict("ERROR", answer.error or NOT_YET, step.name, pending=pending) for step in case.steps]
 
 
 def abandon(case: Case, trial: Trial, reason: str) -> None:

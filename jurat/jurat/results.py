@@ -15,6 +15,7 @@ TrialStatus = Literal[Status, "PENDING"]
 Outcome = Literal["ok", "empty", "refused", "truncated", "filtered", "error"]
 Messages = list[dict[str, Any]]
 
+NOT_YET = "not scored yet"
 _WORST_FIRST: tuple[TrialStatus, ...] = ("FAIL", "PENDING", "ERROR", "ABSTAIN", "PASS")
 
 

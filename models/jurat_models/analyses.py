@@ -108,13 +108,18 @@ def _kept(db: Connection, run_id: int, as_of: int) -> Figures | None:
     return db.scalar(select(analyses.c.result).filter_by(run_id=run_id, as_of=as_of))  # type: ignore[no-any-return]
 
 
+def kept(store: Store, run_id: int) -> Figures | None:
+    """The standings, if they are at hand."""
+    with store.read() as db:
+        return _kept(db, run_id, _as_of(db, run_id))
+
+
 def for_a_report(store: Store, summary: Summary, *, in_haste: bool = False) -> Figures | None:
     """`in_haste`, they are not worked out again after each override."""
     if not summary["pairwise"] and len(summary["targets"]) > leaderboard.MOST_TARGETS:
         return None
     if in_haste and summary["review"] and summary["review"]["override_count"]:
-        with store.read() as db:
-            return _kept(db, summary["id"], _as_of(db, summary["id"]))
+        return kept(store, summary["id"])
     return standings(store, summary["id"])
 
 

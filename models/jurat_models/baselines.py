@@ -21,6 +21,12 @@ LAST_DONE = "last_done"
 _MOST_CANDIDATES = 50
 Card = dict[str, Any]
 Summarise = Callable[[Connection, int], Card]
+_NEWEST = select(runs.c.id).join(reports).order_by(runs.c.id.desc())
+# An approved run, else one that passed and was not rejected.
+_KINDS = (
+    reports.c.verdict == "pass",
+    and_(reports.c.verdict.is_(None), runs.c.decision == "PASS", runs.c.state == "complete"),
+)
 
 
 def series(project: str, pipeline: str, labels: Mapping[str, str]) -> str:
@@ -45,12 +51,10 @@ def choose(
 
     `siblings` are the pipeline's own targets, which never stand in for each other.
     """
-    approved = reports.c.verdict == "pass"
-    passed = and_(reports.c.verdict.is_(None), runs.c.decision == "PASS", runs.c.state == "complete")
-    newest = select(runs.c.id).join(reports).where(runs.c.series == within).order_by(runs.c.id.desc())
+    newest = _NEWEST.where(runs.c.series == within)
     found: dict[str, Any] = {}
     obstacles: dict[str, Any] = {}
-    for kind in (approved, passed):
+    for kind in _KINDS:
         stand_ins: dict[str, Any] = {}
         for run_id in db.scalars(newest.where(kind).limit(_MOST_CANDIDATES)).all():
             if len(found) == len(recipe.plan.targets):
@@ -62,6 +66,30 @@ def choose(
                     place.setdefault(target.name, past)
         found = stand_ins | found
     return obstacles | found
+
+
+def standing(db: Connection, run_id: int, *, inclusive: bool = False) -> int | None:
+    """The run of this one's series that was its baseline or, if `inclusive`, is the next one's."""
+    if (within := db.scalar(select(runs.c.series).filter_by(id=run_id))) is None:
+        return None
+    newest = _NEWEST.where(runs.c.series == within, runs.c.id < run_id + inclusive).limit(1)
+    return next(filter(None, (db.scalar(newest.where(kind)) for kind in _KINDS)), None)
+
+
+def inform(db: Connection, summary: Card, summarise: Summarise) -> None:
+    """Compare a run that has no gate with its baseline all the same. That decides nothing."""
+    cards = summary["targets"]
+    if any(card["comparison"] for card in cards.values()) or (run_id := standing(db, summary["id"])) is None:
+        return
+    earlier = summarise(db, run_id)
+    lone = next(iter(earlier["targets"])) if len(cards) == len(earlier["targets"]) == 1 else None
+    for target, card in cards.items():
+        if (name := lone or target) in earlier["targets"]:
+            past = _snapshot(name, earlier["targets"][name]) | {
+                "run": run_id,
+                "revision": earlier["review"]["revision"],
+            }
+            card["comparison"] = _compare(card, past, None) | {"required": False}
 
 
 def _counterpart(target: Contestant, earlier: Card, siblings: Collection[str], trials: int) -> dict[str, Any] | None:

@@ -55,6 +55,26 @@ def listed(store: Store, actor: Actor, limit: int, after: str | None) -> list[Pr
         return list(map(as_dict, db.execute(query.limit(limit + 1))))
 
 
+def names(store: Store, actor: Actor) -> list[str]:
+    with store.read() as db:
+        return list(
+            db.scalars(select(projects.c.name).where(actor.scope(projects.c.name)).order_by("name").limit(1000))
+        )
+
+
+def find(store: Store, actor: Actor, name: str) -> Project | None:
+    with store.read() as db:
+        found = db.execute(_SHOWN.where(actor.scope(projects.c.name), projects.c.name == name)).first()
+    return as_dict(found) if found else None
+
+
+def pipelines(store: Store, name: str) -> list[str]:
+    """Those that it has run, the latest first."""
+    query = select(runs.c.pipeline_name).filter_by(project=name).group_by(runs.c.pipeline_name)
+    with store.read() as db:
+        return list(db.scalars(query.order_by(func.max(runs.c.id).desc()).limit(200)))
+
+
 def change(store: Store, actor: Actor, name: str, settings: Mapping[str, Any]) -> Project:
     with store.write() as work:
         ensure(work.db, name)

@@ -12,7 +12,7 @@ from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, Reading, reading
 from jurat.jsonio import as_text
 from jurat.scorecard import Tally
-from jurat_models import clusters, spending, watching, window
+from jurat_models import clusters, spending, strips, watching, window
 from jurat_models.dialects import Now, insert_many
 from jurat_models.leases import Claim
 from jurat_models.spending import Purse
@@ -124,6 +124,7 @@ def add(
 ) -> None:
     """Insert trials, and change the lane's totals by just the rows that really came in and went out."""
     insert_many(db, trials, [(run_id, lane, number, *new[number].columns) for number in sorted(new)])
+    strips.add(db, run_id, lane, [(number, each.status, each.marks, each.reading) for number, each in new.items()])
     tally, meter = convert(
         tuple(db.execute(_TALLY, {"run": run_id, "lane": lane}).one()), tuple[Tally, Meter], str_keys=True
     )

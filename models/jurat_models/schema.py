@@ -8,7 +8,7 @@ from jurat.errors import Unavailable
 from jurat_models import dialects
 from jurat_models.store import Store
 
-HEAD = "0004"
+HEAD = "0005"
 VERSION_TABLE = "jurat_schema"
 
 

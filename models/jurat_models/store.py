@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import URL, Connection, exc, make_url
 
@@ -39,6 +39,7 @@ class Store:
         self.home = Path(".jurat").absolute()  # where report files and this machine's keys are kept
         self.has_written = False
         self.own_runs: set[int] = set()
+        self.sandbox: Callable[[], Any] = lambda: None  # gives the sandbox workers' queue, if there is one
         self.publish: Callable[[Sequence[Wake]], None] = lambda wakes: None
         # SQLite has one writer anyway, and its own wait for the lock is a poll with long sleeps.
         self._one_writer = threading.Lock() if self.url.get_backend_name() == "sqlite" else nullcontext()

@@ -188,6 +188,28 @@ trials = Table(
     Index("trials_by_status", "run_id", "lane", "status", "number"),
 )
 
+# Each trial's marks again, many to a row, so that a whole run can be filtered or compared in one quick read.
+strips = Table(
+    "strips",
+    metadata,
+    _column("run_id", BigInteger, primary_key=True),
+    _column("lane", Integer, primary_key=True),
+    _column("block", Integer, primary_key=True),
+    _column("records", Text),
+)
+
+# Which trial numbers have a tag.
+tags = Table(
+    "tags",
+    metadata,
+    _column("run_id", BigInteger, primary_key=True),
+    _column("tag", Text, primary_key=True),
+    _column("block", Integer, primary_key=True),
+    _column("members", Text),
+)
+
+settings = Table("settings", metadata, _column("name", Text, primary_key=True), _column("value", Json))
+
 clusters = Table(
     "clusters",
     metadata,

@@ -16,7 +16,7 @@ RECORDED = {"adapter": "recorded"}
 def test_the_demo_finds_the_regression(site):
     assert "regression in helpdesk-v2," in site.jurat("demo").stdout
     decisions = {name: card["decision"] for name, card in site.json("status", 1)["targets"].items()}
-    assert decisions == {"helpdesk-v1": "PASS", "helpdesk-v2": "FAIL"}
+    assert decisions == {"helpdesk-v1": "PASS", "helpdesk-v2": "FAIL", "helpdesk-mini": "PASS"}
 
 
 def test_run_prints_scorecards_and_first_failures_as_plain_text(site):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -45,8 +46,9 @@ class Deployment:
                 courier.start()
             if self.broker_url:
                 from jurat_workers.broker import CeleryQueue
+                from jurat_workers.sandbox import QueuedSandbox
 
-                store.has_broker = True
+                store.has_broker, store.sandbox = True, partial(QueuedSandbox, self.broker_url)
                 store.publish = stack.enter_context(closing(CeleryQueue(self.broker_url))).publish
             elif executes != "none":
                 store.publish = stack.enter_context(closing(LocalQueue(store))).publish

@@ -1,6 +1,8 @@
-"""`jurat demo`: two versions of a small help-desk service, of which the newer has regressed."""
+"""`jurat demo`: three versions of a small help-desk service, of which one has regressed."""
 
 import json
+import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -8,6 +10,7 @@ import click
 from jurat_cli.connection import mounted
 from jurat_cli.demo import helpdesk
 from jurat_cli.running import follow, show
+from jurat_models.filing import folder_of
 from jurat_workers.deployment import Deployment
 
 
@@ -20,12 +23,15 @@ def run_demo() -> None:
         (folder / "questions.jsonl").write_text("".join(json.dumps(row) + "\n" for row in helpdesk.questions()))
         pipeline = Path(__file__).with_name("jurat.yaml").read_text()
         (folder / "jurat.yaml").write_text(pipeline.replace("http://127.0.0.1:8000/v1", endpoint))
-        click.echo("Evaluating two versions of a bundled, rule-based help desk over HTTP.", err=True)
+        click.echo("Evaluating three versions of a bundled, rule-based help desk over HTTP.", err=True)
         summary = follow(client, client.start(folder / "jurat.yaml"))
         show(client, summary, as_json=False)
+        page = folder_of(store, run_id := summary["id"]) / "report.html"
     if summary["state"] != "complete":
         raise click.Abort
+    program = "jurat" if shutil.which("jurat") else sys.argv[0]
     failed = [name for name, card in summary["targets"].items() if card["decision"] != "PASS"]
     click.echo(f"\nThe demo found a regression in {', '.join(failed)}, which `jurat run` would report by exiting 1.")
     click.echo(f"  The pipeline:  {folder / 'jurat.yaml'}")
-    click.echo(f"  The report:    jurat export {summary['id']} --format md")
+    click.echo(f"  The report:    {page.as_uri()}")
+    click.echo(f"  To explore it: run `{program} serve`, and open http://127.0.0.1:8000/reports/{run_id}")

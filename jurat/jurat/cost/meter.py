@@ -1,5 +1,6 @@
 """One target's running totals of spend, tokens, latency and scores. Like a tally, a trial can be taken out again."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
@@ -9,14 +10,17 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
+from jurat.errors import clip
 from jurat.inference.clusters import Spread
 from jurat.judges import jury
-from jurat.results import Spend, Trial, unit
+from jurat.results import NOT_YET, Spend, Trial, unit
 from jurat.stats import moments
 
 _STEP = 1.02  # latencies are counted in bands this wide, so a percentile is within 1%
 _PERCENTILES = (50, 90, 95, 99)
-_MOST_MODELS = 20
+_MOST_MODELS = _MOST_CAUSES = 20
+# What sets one error apart from others with its cause: quoted text, which may be an answer's, and ids.
+_PARTICULARS = re.compile(r"""((?:judge|target) "[^"]*")|".*|\b(?=\w*\d)\w{6,}""", re.DOTALL)
 _NOTHING = astuple(Spend())
 
 
@@ -29,6 +33,9 @@ class Reading(NamedTuple):
     unit: str
     scores: tuple[tuple[str, float], ...] = ()
     ballots: tuple[jury.Ballot, ...] = ()
+    cause: str | None = None  # of its first error
+    tags: list[str] | None = None
+    overridden: bool = False
 
 
 def reading(trial: Trial) -> Reading:
@@ -39,7 +46,14 @@ def reading(trial: Trial) -> Reading:
     bands = _band(answer.latency_ms), _band(answer.first_token_ms)
     polled = [each for each in trial.checks if each.votes and len(each.votes) > 1 and not each.pending]
     ballots = tuple([jury.ballot(each.name, each.votes or (), each.spared) for each in polled]) if polled else ()
-    return Reading(target, judges, *bands, answer.model, cluster, _scores(trial), ballots)
+    cause, overridden = None, False
+    for check in trial.checks:
+        overridden |= check.override is not None
+        if check.status == "ERROR" and cause is None and check.detail != NOT_YET:
+            cause = clip(_PARTICULARS.sub(lambda found: found[1] or "...", check.detail[:500]), 160)
+    return Reading(
+        target, judges, *bands, answer.model, cluster, _scores(trial), ballots, cause, trial.tags, overridden
+    )
 
 
 def _scores(trial: Trial) -> tuple[tuple[str, float], ...]:
@@ -61,6 +75,7 @@ class Meter(Struct):
     latency: dict[int, int] = field(default_factory=dict)
     first_token: dict[int, int] = field(default_factory=dict)
     models: dict[str, int] = field(default_factory=dict)
+    causes: dict[str, int] = field(default_factory=dict)
     scores: dict[str, list[int]] = field(default_factory=dict)  # each dimension's `moments`, added up
     # These two are None in a run that does not keep them.
     panels: dict[str, jury.Jury] | None = None
@@ -69,13 +84,14 @@ class Meter(Struct):
     def add(self, readings: Sequence[Reading], sign: int) -> None:
         if not readings:
             return
-        target, judges, latency, first_token, models, _, scores, ballots = zip(*readings, strict=True)
+        target, judges, latency, first_token, models, _, scores, ballots, causes, _, _ = zip(*readings, strict=True)
         self.target, self.judges = _sum(self.target, target, sign), _sum(self.judges, judges, sign)
         self.latency, self.first_token = (
             _count(self.latency, latency, sign),
             _count(self.first_token, first_token, sign),
         )
         self.models = dict(Counter(_count(self.models, models, sign)).most_common(_MOST_MODELS))
+        self.causes = dict(Counter(_count(self.causes, causes, sign)).most_common(_MOST_CAUSES))
         if self.panels is not None:
             jury.count(self.panels, chain.from_iterable(ballots), sign)
         for (name, score), times in Counter(chain.from_iterable(scores)).items():
@@ -87,6 +103,7 @@ class Meter(Struct):
             "latency_ms": _percentiles(self.latency),
             "first_token_ms": _percentiles(self.first_token),
             "models": list(self.models),
+            "errors": self.causes,
             "panels": jury.summaries(self.panels or {}),
             "cost_usd": total_usd([self.target, self.judges]),
             "spend": {"target": self.target.summary(), "judges": self.judges.summary()},

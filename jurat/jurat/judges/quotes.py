@@ -1,6 +1,7 @@
 """Verifying that a judge's quotes are really in the answer."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -32,6 +33,17 @@ class Quotable:
         if home is None:
             return "invented"
         return "found" if any(_is_substantial(piece, home) for piece in pieces) else "trivial"
+
+    def places(self, quote: str) -> Iterator[tuple[int, int]]:
+        """Where its parts stand in what was shown, as far as their words can be found there."""
+        start = 0
+        for part in quote.replace("\u2026", "...").split("..."):
+            words = re.findall(r"\w+", part)
+            exact = self.shown.find(part.strip(), start)
+            if words and exact >= 0:
+                yield exact, (start := exact + len(part.strip()))
+            elif words and (found := re.compile(r"\W++".join(words), re.IGNORECASE).search(self.shown, start)):
+                yield found.start(), (start := found.end())
 
     @cached_property
     def _folded(self) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from jurat import datasets
 from jurat.datasets.ids import SeenIds, label
 from jurat.errors import BadArgument, ConfigError
-from jurat.results import Verdict
+from jurat.results import NOT_YET, Verdict
 from jurat.scorers import SCORERS, in_report_order
 from jurat.scorers.custom import CONTROLS, Custom
 from jurat.scorers.examining import LABELED, Examined, as_control
@@ -26,7 +26,7 @@ from jurat.sdk.validation import ValidationReport, Validator
 if TYPE_CHECKING:
     from jurat.sdk.judging import Panel
 
-_PENDING = Verdict("ERROR", "not scored yet")
+_PENDING = Verdict("ERROR", NOT_YET)
 
 
 def evaluate(
