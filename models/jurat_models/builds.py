@@ -127,6 +127,14 @@ def get(store: Store, build_id: int) -> Json:
     return found
 
 
+def commission_of(store: Store, build_id: int) -> Json:
+    """What it was asked for, and in which project."""
+    with store.read() as db:
+        if (row := db.execute(select(builds.c.job, builds.c.project).filter_by(id=build_id)).first()) is None:
+            raise no_such_build(build_id)
+    return {**row.job["commission"], "project": row.project}
+
+
 def listed(store: Store, actor: Actor, page: Page, project: str | None) -> list[Json]:
     query = _SHOWN.where(actor.scope(builds.c.project), *equal(builds, project=project))
     with store.read() as db:

@@ -147,11 +147,10 @@ class Grid:
         query = select(stored.c.number, func.substr(stored.c.body, 1, _PREVIEW)).where(stored.c.run_id == self._run_id)
         found = {}
         with self._store.read() as db:
-            for lane, records in zip(self.lanes, self._records, strict=True) if numbers else ():
+            for lane, records, wanted in zip(self.lanes, self._records, self.cells, strict=True) if numbers else ():
                 for number, start in db.execute(query.where(stored.c.lane == lane, stored.c.number.in_(numbers))):
-                    found[lane, number] = from_json(start, allow_partial="trailing-strings") | self._facts(
-                        records[number]
-                    )
+                    found[lane, number] = from_json(start, allow_partial="trailing-strings")
+                    found[lane, number] |= self._facts(records[number]) | {"wanted": bool(wanted[number])}
         return found
 
     def _facts(self, record: Array) -> dict[str, Any]:

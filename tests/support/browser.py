@@ -36,6 +36,9 @@ class Visitor:
     def field(self, label):
         return self.page.get_by_label(re.compile(rf"^\s*{re.escape(label)}")).locator("visible=true").first
 
+    def choose(self, label, option):
+        self.field(label).select_option(label=option)
+
     def press(self, name):
         button = self.page.get_by_role("button", name=name, exact=True)
         button.or_(self.page.get_by_role("link", name=name, exact=True)).first.click()

@@ -34,7 +34,7 @@ def open_up(site, provider):
 
 def furnish(site, provider, mark=""):
     """Gives the names that PAGES needs, and the event that lets run 6 finish."""
-    site.jurat("allow", "--webhook", "hooks.invalid")
+    site.jurat("allow", "--webhook", provider.url.removesuffix("/v1"))
     client, released, project = open_up(site, provider), threading.Event(), f"helpdesk{mark}"
     small, large, lapses = f"small{mark}", f"large{mark}", [7]
 
@@ -59,7 +59,7 @@ def furnish(site, provider, mark=""):
             return json.dumps(
                 {"reason": f"it is right{mark}", "better": "AB"["14 days" in call.text.partition("<answer_B")[0]]}
             )
-        passed = call.model != "strict" or "30 days" in call.text
+        passed = call.model != "strict" or "have 30 days" in call.text
         reply = json.loads(votes(int(passed), [f"days{mark}. print the label"] if passed else []))
         return json.dumps(reply | {"rationale": f"It says what to do next.{mark}"})
 
@@ -117,6 +117,6 @@ def furnish(site, provider, mark=""):
         None,
     )
     client.call("POST", "/tokens", account=reviewer, projects=[project], note=f"nightly{mark}")
-    client.call("POST", "/webhooks", url="https://hooks.invalid/x", project=project, events=["report.withdrawn"])
+    client.call("POST", "/webhooks", url=provider.url, project=project, events=["report.withdrawn"])
     client.call("POST", "/settings/builder", builder=provider.judge(f"builder{mark}"))
     return {"project": project, "a": small}, released

@@ -12,16 +12,25 @@ from jurat_models.actors import ROLES
 from tests.support.pipelines import write_pipeline
 from tests.support.team import Team, recorded
 
-PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "POST /api/v1/login"}
+PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "POST /api/v1/login", "GET /static/1"}
 # What each route takes. Any that is not here must be a GET, which a viewer may do.
 NEEDS = {
-    "viewer": "POST /logout, POST @logout, PATCH @accounts, POST @tokens, DELETE @tokens/1",
+    "viewer": "POST /logout, POST @logout, PATCH @accounts, POST @tokens, DELETE @tokens/1, "
+    "POST /settings/account, POST /settings/tokens, POST /settings/tokens/1/revoke",
     "runner": "POST @datasets, POST @runs, POST @pings, POST /hooks/run, POST @runs/1/pause, POST @runs/1/cancel, "
-    "POST @runs/1/resume, POST @runs/1/pairwise, POST @builds, POST @builds/1/cancel, POST @versions, DELETE @versions/1, POST @reports/1/submit",
+    "POST @runs/1/resume, POST @runs/1/pairwise, POST @builds, POST @builds/1/cancel, POST @versions, DELETE @versions/1, POST @reports/1/submit, "
+    "POST @versions/1/try, GET @settings/builder, GET /pipelines/new, POST /runs/1/pause, POST /runs/1/cancel, "
+    "POST /runs/1/resume, POST /runs/1/pairwise, POST /reports/1/submit, POST /versions/1/delete, POST /versions/1/edit, "
+    "POST /versions/1/run, POST /versions/1/check, POST /versions/1/rebuild, POST /pipelines/import, POST /datasets, "
+    "POST /builds, POST /builds/preview, POST /builds/ping, POST /builds/1/cancel",
     "reviewer": "POST @versions/1/activate, POST @versions/1/archive, POST @reports/1/assign, POST @reports/1/overrides, "
     "POST @reports/1/sample, POST @reports/1/labels, POST @reports/1/calibration, "
-    "POST @reports/1/send-back, POST @reports/1/approve, POST @reports/1/reject, POST @reports/1/withdraw, GET @accounts",
-    "admin": "POST @accounts, POST @projects, POST @webhooks, DELETE @webhooks/1, POST @webhooks/1/retry, GET @callback-secret",
+    "POST @reports/1/send-back, POST @reports/1/approve, POST @reports/1/reject, POST @reports/1/withdraw, GET @accounts, "
+    "POST /reports/1/assign, POST /reports/1/conclude, POST /reports/1/override, POST /reports/1/sample, "
+    "POST /reports/1/labels, POST /versions/1/activate, POST /versions/1/archive",
+    "admin": "POST @accounts, POST @projects, POST @webhooks, DELETE @webhooks/1, POST @webhooks/1/retry, GET @callback-secret, "
+    "POST @settings/builder, POST /projects, POST /settings/accounts, POST /settings/builder, POST /settings/webhooks, "
+    "POST /settings/webhooks/1/remove, POST /settings/webhooks/1/retry",
     "operator": "POST @permits, DELETE @permits/1",
 }
 ROLE_OF = {name.replace("@", "/api/v1/"): role for role, names in NEEDS.items() for name in names.split(", ")}
@@ -67,7 +76,7 @@ def test_a_role_below_a_routes_own_is_refused(furnished):
 def test_another_projects_things_do_not_exist(furnished):
     outsider, insider = (furnished.http(furnished.token("root", "admin", projects=[each])) for each in "qp")
     for method, path, _, rule in walk(furnished.app):
-        if rule.arguments:
+        if rule.arguments and f"{method} {path}" not in PUBLIC:
             assert outsider.request(method, path).status_code in (403, 404), (method, path)
             if method == "GET":
                 assert insider.get(path).status_code in (200, 400, 422), path
@@ -75,7 +84,10 @@ def test_another_projects_things_do_not_exist(furnished):
             method == "GET" and (reply := outsider.get(path)).text.startswith('{"items"') and "signing-keys" not in path
         ):
             assert reply.json()["items"] == [], path
-    assert "Report" not in outsider.get("/").text.partition("<main>")[2]
+    for path in ("/", "/runs", "/projects", "/pipelines", "/datasets"):
+        assert ("<table" in outsider.get(path).text, "<table" in insider.get(path).text) == (False, True), path
+    for path in ("/project?project=p", "/pipelines/new?build=1"):
+        assert (outsider.get(path).status_code, insider.get(path).status_code) == (404, 200), path
     assert outsider.get("/metrics").status_code == 403
     assert outsider.get("/api/v1/callback-secret?project=p").status_code == 403
 

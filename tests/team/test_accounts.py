@@ -4,12 +4,10 @@ import http.client
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from playwright.sync_api import sync_playwright
 from sqlalchemy import update
 
 import jurat
 from jurat_models import tables
-from tests.support.services import chromium
 from tests.support.team import PASSWORD, SECRET, recorded
 
 
@@ -144,29 +142,3 @@ def test_a_strangers_huge_body_is_refused_before_it_is_sent(site):
     connection.request("POST", "/api/v1/datasets", headers={"Content-Length": str(2**30)})
     assert connection.getresponse().status == 413
     connection.close()
-
-
-def test_a_browser_logs_in_reads_a_report_and_logs_out(site):
-    markup = "<img src=x onerror=alert(1)>"
-    site.jurat("users", "--add", "alice", "--role", "reviewer")
-    site.jurat("users", "--password", "alice", input=PASSWORD)
-    site.serve(enforced=True)
-    with jurat.Client(site.url) as alice:
-        alice.log_in("alice", PASSWORD)
-        alice.run(recorded(markup, project=markup))
-        alice.override(1, "pass", markup, case="c1")
-        alice.approve(1, markup)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium()).new_page()
-        assert page.goto(f"{site.url}/reports/1").status == 401
-        for password in ("wrong", PASSWORD):
-            page.get_by_label("Name").fill("alice")
-            page.get_by_label("Password").fill(password)
-            page.get_by_role("button", name="Log in").click()
-        for path in ("/reports/1", "/"):
-            page.goto(site.url + path) if path == "/" else page.wait_for_url(site.url + path)
-            assert f"Reason: {markup}" in page.inner_text("body")
-            assert page.locator("img").count() == 0
-        page.get_by_role("button", name="Log out").click()
-        page.wait_for_url(f"{site.url}/login")
-        assert page.goto(f"{site.url}/reports/1").status == 401

@@ -1,10 +1,12 @@
 """What every page shares: declaring it, reading its form, and answering with or without htmx."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from flask import Response, g, make_response, redirect, render_template, request
+from markupsafe import Markup
 from werkzeug.datastructures import FileStorage
 
 from jurat import jsonio
@@ -20,6 +22,7 @@ from jurat_models.actors import Role
 Json = dict[str, Any]
 _NAME = "jurat_name"  # where there is no login, the name that was last given
 _MOST_TEXT = 16 * 2**20
+_CODE = re.compile("`([^`\n]+)`")
 _YEAR = 365 * 86400
 
 
@@ -90,6 +93,13 @@ def link(path: str, kept: Mapping[str, Any] | None = None, **query: Any) -> str:
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
+def _prose(sentence: str) -> Markup:
+    """With what it puts between backticks as code."""
+    return Markup("").join(
+        Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(_CODE.split(sentence))
+    )
+
+
 def _may(role: Role) -> bool:
     return bool("actor" in g and g.actor.has(role))
 
@@ -110,6 +120,7 @@ FILTERS: Json = {
     "percent": figures.percent,
     "moment": lambda at: moment(at) if at else "-",
     "clip": clip,
+    "prose": _prose,
     "text": jsonio.as_text,
     "yaml": yamlfile.dump,
 }

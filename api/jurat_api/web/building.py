@@ -5,22 +5,44 @@ from flask import Response, request
 from jurat.builder.commission import Commission
 from jurat.errors import Refused
 from jurat.requirements import split
-from jurat_api import builds, datasets, starting
-from jurat_api.fields import InProject, Request
+from jurat_api import builds, datasets, guard, starting
+from jurat_api.fields import Id, InProject, Request
+from jurat_api.replies import store
 from jurat_api.routing import RUNNER
 from jurat_api.submissions import Submission
 from jurat_api.web.base import Json, Pages, data, field, form, is_partial, mapping, see, show, text_of
 from jurat_api.web.projects import project_names
+from jurat_models import ownership
+from jurat_models.builds import commission_of
 from jurat_models.tables import ACTIVE
 
 _ADAPTERS = ("openai_compat", "openai_responses", "anthropic", "ollama", "rest", "mcp", "recorded")
+_USUAL = ("adapter", "model", "endpoint", "key_env")
 pages = Pages("building")
 
 
+class Beginning(InProject):
+    build: Id | None = None  # an earlier one, whose terms fill the form
+
+
 @pages.page("/pipelines/new", RUNNER)
-def wizard(query: InProject) -> Response:
-    found = {"uploads": data(datasets.newest(query))["items"], "builder": data(builds.builder())}
-    return show("wizard.html", query=query, projects=project_names(), adapters=_ADAPTERS, **found)
+def wizard(query: Beginning) -> Response:
+    earlier: Json = {"requirements": ""}
+    if query.build is not None:
+        ownership.check(store(), guard.actor(), "build_id", query.build)
+        earlier = commission_of(store(), query.build)
+    target = earlier.get("target") or {}
+    return show(
+        "wizard.html",
+        query=query,
+        earlier=earlier,
+        target=target,
+        more={key: value for key, value in target.items() if key not in (*_USUAL, "import")},
+        projects=project_names(),
+        adapters=_ADAPTERS,
+        uploads=data(datasets.newest(query))["items"],
+        builder=data(builds.builder()),
+    )
 
 
 @pages.action("/builds/preview", builds.start)
@@ -32,7 +54,7 @@ def preview() -> Response:
 
 def _connection() -> Json:
     """The target, with the file that describes it if there is one."""
-    target = {name: field(name).strip() for name in ("adapter", "model", "endpoint", "key_env") if field(name).strip()}
+    target = {name: field(name).strip() for name in _USUAL if field(name).strip()}
     found: Json = {"target": target | mapping("more", "More settings"), "files": {}, "interface": None, "request": None}
     if file := request.files.get("interface"):
         found["files"], operation = {file.filename: text_of(file)}, field("request").strip() or None

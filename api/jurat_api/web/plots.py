@@ -14,6 +14,7 @@ MOST_LINES = 6
 _MOST_POINTS = 20
 _MOST_SCATTERS = 4
 _LINE_HEIGHT = 13
+_DODGE = 4  # so that equal rates do not hide each other
 
 
 class Axis(NamedTuple):
@@ -124,7 +125,12 @@ def trends(runs: Sequence[Json], baseline: int | None) -> list[Json]:
 
 def _line(name: str, style: int, results: Sequence[tuple[int, Json]], places: Mapping[int, float], up: Axis) -> Json:
     points = [
-        {"run": run_id, "figures": each, "x": places[run_id], "y": up.place(each["score"])}
+        {
+            "run": run_id,
+            "figures": each,
+            "x": places[run_id] + _DODGE * (style + 1) // 2 * (-1) ** style,
+            "y": up.place(each["score"]),
+        }
         | {"span": [up.place(end) for end in each["ci_95"]]}
         for run_id, each in results
     ]

@@ -53,6 +53,8 @@ class Brief:
 
     def for_people(self) -> str:
         """What someone who labels an answer must know of it."""
+        if list(self.needed) == ["criterion"] and sorted(self.scales["criterion"]) == [0, 1]:  # one sentence
+            return f"Does the answer satisfy this? {self.rubric.dimensions[0].question}"
         needs = " and ".join(f"{name} at {level} or more" for name, level in self.needed.items())
         return f"{_criteria(self.rubric)}\nIt passes with {needs}."
 

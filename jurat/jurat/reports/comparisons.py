@@ -108,7 +108,7 @@ def leader(title: str, ranked: Sequence[Figures], *, on_errors: bool, stopped: b
             return f"Only {first[0]['target']} was scored on {title}."
         but = f", but cannot be told from {some(close)}" if close else ""
         return f"{first[0]['target']} {'leads' if close else 'is best'} on {title}{but}.{errors}"
-    said = f"These cases cannot tell the best on {title} among {some([each['target'] for each in first])}."
+    said = f"Tied for first on {title}: {some([each['target'] for each in first])}."
     for key, word in (("cost_per_call_usd", "cheapest"), ("latency_ms", "fastest")):
         known = {each["target"]: each[key]["p50"] if key == "latency_ms" else each[key] for each in first if each[key]}
         if len(known) == len(first) and len(set(known.values())) > 1:

@@ -229,6 +229,8 @@ def _baseline(target: str, comparison: Figures) -> str:
     if "baseline_run" in comparison:
         which = f", in run {comparison['baseline_run']}" if comparison["baseline_run"] else ""
         others = " Their numbers of trials differ." if comparison["sizes_differ"] else ""
+        if which and comparison["baseline_label"] == target:
+            return f"The baseline is run {comparison['baseline_run']}.{others}"
         return f"The baseline is {comparison['baseline_label']}{which}.{others}"
     if comparison["status"] == "comparable":
         label = f'"{comparison["baseline_label"]}", ' if comparison["baseline_label"] else ""
