@@ -76,19 +76,25 @@ def measure(site, rows, workers):
     print(f"  the server's peak memory: {int(peak.split()[1]) // 1024} MB")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
+def deployments(parser):
+    """A site of each kind that was asked for, with the options."""
     parser.add_argument("--only", choices=["embedded", "workers"])
     options = parser.parse_args()
     for kind in [options.only] if options.only else ["workers", "embedded"]:
-        print(f"{options.rows:,} rows, {'Postgres and two workers' if kind == 'workers' else 'SQLite, embedded'}")
+        print(f"{options.rows:,}, on {'Postgres and two workers' if kind == 'workers' else 'SQLite, embedded'}")
         with ExitStack() as stack:
             folder, variables = stack.enter_context(tempfile.TemporaryDirectory()), {}
             if kind == "workers":
                 variables["JURAT_DB_URL"] = stack.enter_context(Postgres()).new_database()
                 variables["JURAT_BROKER_URL"] = stack.enter_context(Redis()).url
-            measure(stack.enter_context(Site(folder, **variables)), options.rows, 2 if variables else 0)
+            yield stack.enter_context(Site(folder, **variables)), options
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    for site, options in deployments(parser):
+        measure(site, options.rows, 2 if "JURAT_BROKER_URL" in site.env else 0)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,10 @@
 import argparse
 import json
 import random
-import tempfile
-from contextlib import ExitStack
+from functools import partial
 
 import jurat
-from bench.api import timed
-from tests.support.processes import Site
-from tests.support.services import Postgres, Redis
+from bench.api import deployments, timed
 
 TARGETS = [f"m{number}" for number in range(10)]
 CHECKS = [
@@ -49,20 +46,11 @@ def measure(site, client, rows, clustered):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--only", choices=["embedded", "workers"])
-    options = parser.parse_args()
-    for kind in [options.only] if options.only else ["workers", "embedded"]:
-        print(f"{options.rows:,} cases, {'Postgres' if kind == 'workers' else 'SQLite'}")
-        with ExitStack() as stack:
-            folder, variables = stack.enter_context(tempfile.TemporaryDirectory()), {}
-            if kind == "workers":
-                variables["JURAT_DB_URL"] = stack.enter_context(Postgres()).new_database()
-                variables["JURAT_BROKER_URL"] = stack.enter_context(Redis()).url
-            site = stack.enter_context(Site(folder, **variables)).serve(2 if variables else 0)
-            client = stack.enter_context(jurat.Client(site.env.pop("JURAT_SERVER")))
+    for site, options in deployments(parser):
+        site.serve(2 if "JURAT_BROKER_URL" in site.env else 0)
+        with jurat.Client(site.env.pop("JURAT_SERVER")) as client:
             first, second = (measure(site, client, options.rows, clustered) for clustered in (False, True))
-            across = ("compare", second, "m1", "--against", first)
-            timed("jurat compare, across the runs", lambda site=site, across=across: site.jurat(*across), 3)
+        timed("jurat compare, across the runs", partial(site.jurat, "compare", second, "m1", "--against", first), 3)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def refused(visitor, text):
 @pytest.fixture
 def team_site(tmp_path, postgres, broker):
     with Site(tmp_path, JURAT_DB_URL=postgres.new_database(), JURAT_BROKER_URL=broker.url) as site:
-        site.service("sandbox-worker")
+        site.service("sandbox-worker", env={"JURAT_DB_URL": ""})
         yield site
 
 
