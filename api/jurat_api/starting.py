@@ -5,7 +5,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Annotated, Any, Literal, cast
 
-from flask import Response, request, url_for
+from flask import Response, g, request, url_for
 from pydantic import Field
 
 from jurat.calls.endpoint import Terms
@@ -79,7 +79,7 @@ def launch(
 
 def _once(body: Launching) -> runs.Once | None:
     """Keys are each account's own, and each scope's. The draft standard quotes one, and many clients do not."""
-    if not (key := request.headers.get("Idempotency-Key", "").strip('"')):
+    if not (key := g.get("idempotency_key") or request.headers.get("Idempotency-Key", "").strip('"')):
         return None
     if len(key) > MAX_KEY:
         raise InputError(f"An Idempotency-Key has at most {MAX_KEY} characters. Use a UUID.")

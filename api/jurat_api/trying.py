@@ -9,7 +9,6 @@ from pydantic import Field
 
 from jurat.calls.endpoint import Terms
 from jurat.calls.network import Network
-from jurat.cost.meter import total_usd
 from jurat.errors import Refused, Unavailable
 from jurat.results import Trial
 from jurat.spec.plan import Plan
@@ -50,16 +49,20 @@ def attempt(version_id: int, body: Attempt) -> Response:
     with store().read() as db:
         recipe.refuse_to_run(spending.cap_for(db, project, None))
     rows = [as_row(each.answer, each.row) for each in body.examples]
-    trials = asyncio.run(_tried(plan, rows, Terms(recipe.prices, tries=1, keeps_prints=True)))
-    with store().write() as work:
-        projects.charge(work.db, project, cost := sum(total_usd([each.judge_spend]) or 0 for each in trials))
-        audit.note(work.db, guard.named(body.by), "check.tried", {"id": version_id, "cost_usd": cost}, project)
+    trials: list[Trial] = []
+    try:
+        asyncio.run(_try(plan, rows, Terms(recipe.prices, tries=1, keeps_prints=True), trials))
+    finally:
+        with store().write() as work:
+            nanos = sum(each.judge_spend.nano_usd for each in trials if each.judge_spend)
+            projects.charge(work.db, project, cost := nanos / 1e9)
+            audit.note(work.db, guard.named(body.by), "check.tried", {"id": version_id, "cost_usd": cost}, project)
     return as_page([each.checks[0] for each in trials])  # type: ignore[misc]
 
 
-async def _tried(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms) -> list[Trial]:
+async def _try(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial]) -> list[Trial]:
     network = Network(sandbox=store().sandbox() if plan.has_generated_checks else None)
-    work = asyncio.create_task(try_rows(plan, rows, network, terms))
+    work = asyncio.create_task(try_rows(plan, rows, network, terms, trials.extend))
     try:
         for _ in range(_DEADLINE // _PATIENCE):
             if (await asyncio.wait([work], timeout=_PATIENCE))[0]:

@@ -12,10 +12,10 @@ from jurat.stats import mcnemar_p
 
 Figures = Mapping[str, Any]
 Comparison = dict[str, Any]
-Result = tuple[str, Any, bool]  # a dimension, a row's id, and whether it passed. Unscored rows are left out.
+Result = tuple[str, Any, Any, bool]  # of a scored row: a dimension, what it is paired by, its id, and whether it passed
 NO_ROWS = Raw(b"[]")
-_FLIPS = """SELECT name, id, now.passed FROM now JOIN before USING (name, id)
-            WHERE now.passed <> before.passed ORDER BY id"""
+_FLIPS = """SELECT name, now.id, now.passed FROM now JOIN before USING (name, pair)
+            WHERE now.passed <> before.passed ORDER BY now.id"""
 
 
 class Past(Struct):
@@ -83,8 +83,8 @@ def add_flips(comparison: Comparison, before: Iterable[Result], now: Iterable[Re
     flipped: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     with closing(sqlite3.connect("")) as scratch:
         for table, rows in (("before", before), ("now", now)):
-            scratch.execute(f"CREATE TABLE {table} (name TEXT, id TEXT, passed INT)")
-            scratch.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", rows)
+            scratch.execute(f"CREATE TABLE {table} (name TEXT, pair TEXT, id TEXT, passed INT)")
+            scratch.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", rows)
         for name, row, passed in scratch.execute(_FLIPS):
             flipped[name][passed].append(row)
     for change in comparison["dimensions"]:

@@ -37,7 +37,14 @@ def as_row(answer: Any, row: Mapping[str, Any]) -> dict[str, Any]:
     return {**own, **row, _ANSWER: answer}
 
 
-async def try_rows(plan: Plan, rows: Sequence[dict[str, Any]], network: Network, terms: Terms) -> list[Trial]:
+async def try_rows(
+    plan: Plan,
+    rows: Sequence[dict[str, Any]],
+    network: Network,
+    terms: Terms,
+    begun: Callable[[list[Trial]], object] = len,
+) -> list[Trial]:
+    """`begun` gets the trials first, so that what they spent is known even if they never end."""
     [target], cases = plan.targets, []
     for number, row in enumerate(rows, 1):
         try:
@@ -47,6 +54,7 @@ async def try_rows(plan: Plan, rows: Sequence[dict[str, Any]], network: Network,
         except ValueError as error:
             raise DatasetError(f"Row {number}: {error}") from None
     trials, engine = [case.trial(target.name, 1) for case in cases], Engine(plan, network, terms)
+    begun(trials)
     try:
         await asyncio.gather(*(engine.run(target, *each, lambda: None) for each in zip(cases, trials, strict=True)))
     finally:

@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select
 
-from jurat.adapters.recorded import Recorded
 from jurat.analysis import comparing, leaderboard, matching, ranking
 from jurat.datasets.ids import label
 from jurat.errors import Refused
@@ -38,7 +37,7 @@ def compare(
     matched = None
     if ours is not theirs:
         first.name, second.name = f"{a} (run {run_id})", f"{b} (run {against})"
-        unused = _beside_the_case(ours) | _beside_the_case(theirs)
+        unused = ours.recipe.plan.beside_the_case | theirs.recipe.plan.beside_the_case
         matched = matching.match(partial(_rows, ours), partial(_rows, theirs), unused, ignored)
     found = comparing.compare(first, second, matched, flips)
     found["remarks"] += _remarks(ours, theirs)
@@ -60,13 +59,6 @@ def _only(results: Results, namesake: str | None) -> str:
 
 def _rows(results: Results) -> Iterator[tuple[str, matching.Row]]:
     return ((results.name_of(case), case.row) for case in results.cases())
-
-
-def _beside_the_case(results: Results) -> set[str]:
-    pipeline = results.recipe.plan.pipeline
-    fields = [each.field for each in (pipeline.target, *pipeline.targets.values()) if isinstance(each, Recorded)]
-    fields += [getattr(each.columns, key) for each in pipeline.suites for key in ("id", "case_id", "cluster", "tags")]
-    return {name for field in fields for name in (field, field.partition(".")[0])}
 
 
 def _remarks(*runs: Results) -> list[str]:

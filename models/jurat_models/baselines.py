@@ -10,7 +10,6 @@ from jurat import jsonio, regression
 from jurat.errors import PipelineError, suggest
 from jurat.regression import Past
 from jurat.scorecard import decide, worst_decision
-from jurat.spec.cases import Contestant
 from jurat.spec.plan import Plan
 from jurat_models.tables import reports, runs
 
@@ -61,7 +60,7 @@ def choose(
                 return found
             earlier = summarise(db, run_id)
             for target in recipe.plan.targets:
-                if past := _counterpart(target, earlier, siblings, recipe.order.total):
+                if past := _counterpart(target.name, target.base, earlier, siblings, recipe.order.total):
                     place = obstacles if "obstacle" in past else found if past["target"] == target.name else stand_ins
                     place.setdefault(target.name, past)
         found = stand_ins | found
@@ -82,23 +81,21 @@ def inform(db: Connection, summary: Card, summarise: Summarise) -> None:
     if any(card["comparison"] for card in cards.values()) or (run_id := standing(db, summary["id"])) is None:
         return
     earlier = summarise(db, run_id)
-    lone = next(iter(earlier["targets"])) if len(cards) == len(earlier["targets"]) == 1 else None
     for target, card in cards.items():
-        if (name := lone or target) in earlier["targets"]:
-            past = _snapshot(name, earlier["targets"][name]) | {
-                "run": run_id,
-                "revision": earlier["review"]["revision"],
-            }
+        past = _counterpart(target, target, earlier, cards, sum(card["trials"].values()))
+        if past and "obstacle" not in past:
             card["comparison"] = _compare(card, past, None) | {"required": False}
 
 
-def _counterpart(target: Contestant, earlier: Card, siblings: Collection[str], trials: int) -> dict[str, Any] | None:
+def _counterpart(
+    target: str, base: str, earlier: Card, siblings: Collection[str], trials: int
+) -> dict[str, Any] | None:
     """Its namesake or else, as when a pipeline is pointed at each new model, the only target that there was."""
-    covered, prompt = earlier["review"]["covers"] or list(earlier["targets"]), target.name.removeprefix(target.base)
-    names = [target.name]
-    if target.name not in covered:
+    covered, prompt = earlier["review"]["covers"] or list(earlier["targets"]), target.removeprefix(base)
+    names = [target]
+    if target not in covered:
         others = [name for name in covered if name.endswith(prompt)]
-        names = [name for name in others if target.base not in siblings or name.removesuffix(prompt) not in siblings]
+        names = [name for name in others if base not in siblings or name.removesuffix(prompt) not in siblings]
     if not names:
         return None
     card, run = earlier["targets"][names[0]], {"run": earlier["id"], "revision": earlier["review"]["revision"]}

@@ -132,7 +132,8 @@ def commission_of(store: Store, build_id: int) -> Json:
     with store.read() as db:
         if (row := db.execute(select(builds.c.job, builds.c.project).filter_by(id=build_id)).first()) is None:
             raise no_such_build(build_id)
-    return {**row.job["commission"], "project": row.project}
+    asked = row.job["commission"]
+    return {**asked, "project": row.project, "dataset_id": row.job["datasets"].get(asked["dataset"])}
 
 
 def listed(store: Store, actor: Actor, page: Page, project: str | None) -> list[Json]:

@@ -34,6 +34,11 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
     return "((julianday('now') - 2440587.5) * 86400.0)"
 
 
+def position_of(db: Connection, text: Any, part: str) -> Any:
+    """From 1, or 0 if it is not there."""
+    return (func.strpos if db.dialect.name == "postgresql" else func.instr)(text, part)
+
+
 def open_engine(url: URL) -> Engine:
     pool: dict[str, Any] = {"pool_size": 6, "max_overflow": 2, "pool_timeout": 90, "hide_parameters": True}
     if url.get_backend_name() == "postgresql":

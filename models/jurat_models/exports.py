@@ -1,6 +1,8 @@
 """What the reports are written from: a summary with all that goes beyond its tallies."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from jurat import regression
 from jurat.reports import wording
@@ -26,17 +28,37 @@ def with_history(store: Store, run_id: int) -> Summary:
 
 def with_analysis(store: Store, summary: Summary, pass_k: int) -> Summary:
     """Add what takes reading the trials: reliability over repeats, and the trials that flipped since the baseline."""
-    name_of = partial(wording.case_name, suite=summary["suites"] != 1)
-    for target, card in summary["targets"].items():
-        if (
-            (comparison := card["comparison"])
-            and comparison["status"] == "comparable"
-            and _is_as_it_was(store, comparison)
-        ):
-            before = trials.read(store, comparison["baseline_run"] or summary["id"], comparison["baseline_label"])
-            now = trials.read(store, summary["id"], target)
-            regression.add_flips(comparison, scored(before, name_of), scored(now, name_of))
+    for target, comparison in _comparable(summary).items():
+        if _is_as_it_was(store, comparison):
+            _add_flips(store, summary, target, comparison)
     return with_reliability(with_standings(store, summary), trials_of(store, summary["id"]), pass_k)
+
+
+def _comparable(summary: Summary) -> dict[str, regression.Comparison]:
+    found = {target: card["comparison"] for target, card in summary["targets"].items()}
+    return {target: each for target, each in found.items() if each and each["status"] == "comparable"}
+
+
+def trials_to_analyse(store: Store, summary: Summary) -> int:
+    """Those of the run, or of its largest baseline."""
+    earlier = {each["baseline_run"] for each in _comparable(summary).values()} - {None}
+    return int(max(each["progress"]["total"] for each in (summary, *(summaries.summary(store, n) for n in earlier))))
+
+
+def _add_flips(store: Store, summary: Summary, target: str, comparison: regression.Comparison) -> None:
+    from jurat_models.pairing import counterparts
+
+    baseline = comparison["baseline_run"] or summary["id"]
+    name_of = partial(wording.case_name, suite=summary["suites"] != 1)
+
+    def results(run_id: int, name: str, places: Any) -> Iterator[regression.Result]:
+        for trial in trials.read(store, run_id, name):
+            _, number = trials.position(str(trial.id))
+            pair = number if places is None else int(places[number])
+            yield from ((dimension, pair, case, passed) for dimension, case, passed in scored([trial], name_of))
+
+    now = results(summary["id"], target, counterparts(store, summary["id"], baseline))
+    regression.add_flips(comparison, results(baseline, comparison["baseline_label"], None), now)
 
 
 def with_standings(store: Store, summary: Summary, *, in_haste: bool = False) -> Summary:

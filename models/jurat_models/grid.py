@@ -1,8 +1,8 @@
 """A run as cases by targets, and finding the trials in it that someone wants to see."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,17 +15,20 @@ from jurat.errors import NotFound, suggest
 from jurat.inference.paired import Array
 from jurat.results import Trial
 from jurat.scorecard import MARKS, NO_MARK
-from jurat_models import recipes, strips, trials
+from jurat_models import strips, trials
+from jurat_models.dialects import position_of
 from jurat_models.marks import Strips
+from jurat_models.pairing import counterparts
 from jurat_models.store import Store
 from jurat_models.strips import BLANK, HEAD, TAG_BLOCK
 from jurat_models.tables import tags
 from jurat_models.tables import trials as stored
 
-Show = Literal["failed", "errored", "split", "flipped", "changed", "overridden", "passed"]
+Show = Literal["failed", "errored", "unscored", "split", "flipped", "changed", "overridden", "passed"]
 Baselines = Mapping[str, tuple[int, str]]  # each target's: a run, and a target of that
 _STATUSES = {ord(mark): status for status, mark in MARKS.items()}
 _PREVIEW = 12_000  # characters of a stored trial
+_ANSWER = '"answer":{'
 _SEARCH_SECONDS = 1.5
 
 
@@ -52,6 +55,7 @@ class Grid:
         self._column = 0 if sieve.dimension is None else HEAD + names.index(sieve.dimension)
         self.lanes = [self._strips.lane(name).position for name in sieve.targets]
         self._records = [self._strips.records(name) for name in sieve.targets]
+        self._said_it: dict[int, int] = {}  # for each row with the text, which target has it
 
     @cached_property
     def cells(self) -> Array:
@@ -70,6 +74,8 @@ class Grid:
                 )
             case "errored":
                 return marks == ord("E")
+            case "unscored":
+                return (marks == ord("E")) | (marks == ord("A"))
             case "split" | "overridden":
                 flag = strips.SPLIT if show == "split" else strips.OVERRIDDEN
                 return np.stack([each[:, 1] & flag > 0 for each in self._records])
@@ -89,8 +95,8 @@ class Grid:
             names = [None, None, *(each.name for each in theirs.dimensions)]
             if self._sieve.dimension in names:
                 marks = theirs.records(name)[:, names.index(self._sieve.dimension)]
-                ours, others = _alike(self._store, self._run_id, run_id)
-                found[ours] = marks[others]
+                places = counterparts(self._store, self._run_id, run_id)
+                return marks if places is None else np.where(places < 0, found, marks[places])
         return found
 
     def _tagged(self, tag: str, total: int) -> Array:
@@ -124,10 +130,11 @@ class Grid:
         # Only ASCII is sure to be found in any letter case by every database.
         plain = max("".join(c if c.isascii() and c.isprintable() else "\0" for c in text).split("\0"), key=len)
         likely = stored.c.body.icontains(jsonio.dumps(plain).decode()[1:-1], autoescape=True)
-        for name, wanted in zip(self._sieve.targets, self.cells, strict=True):
+        for column, (name, wanted) in enumerate(zip(self._sieve.targets, self.cells, strict=True)):
             for _, number, body in trials.stored(self._store, self._run_id, name, (0, -1), near, likely):
                 if wanted[number] and number not in found and _mentions(trials.decode(body), text.casefold()):
                     found.add(number)
+                    self._said_it[number] = column
         return found
 
     def beside(self, lane: int, number: int) -> tuple[str | None, str | None]:
@@ -142,15 +149,35 @@ class Grid:
         before, after = (f"{self.lanes[each[0] % width]}-{each[0] // width}" if len(each) else None for each in ends)
         return before, after
 
-    def previews(self, numbers: Sequence[int]) -> dict[tuple[int, int], dict[str, Any]]:
-        """By lane and number. Only the start of each trial is fetched, however long it is."""
-        query = select(stored.c.number, func.substr(stored.c.body, 1, _PREVIEW)).where(stored.c.run_id == self._run_id)
-        found = {}
+    def columns(self, numbers: Sequence[int], usual: int) -> list[int]:
+        """Which of the targets to show: enough that each row has what it was wanted for, and no fewer than usual."""
+        chosen = {self._said_it[number] for number in numbers if number in self._said_it}
+        for number in numbers:
+            marks = np.array([each[number, self._column] for each in self._records])
+            flipped = self._sieve.show == "flipped"
+            for fitting in (marks == FAILED, marks == PASSED) if flipped else [self.cells[:, number]]:
+                if not fitting[list(chosen)].any():
+                    chosen.add(int(fitting.argmax()))
+        rest = np.argsort(~self.cells[:, list(numbers)].any(1), kind="stable").tolist()
+        return sorted([*chosen, *(each for each in rest if each not in chosen)][: max(usual, len(chosen))])
+
+    def previews(self, numbers: Sequence[int], column: int) -> dict[int, dict[str, Any]]:
+        """One target's, by number. Only the start of each trial and of its answer is fetched, however long they are."""
+        body, found = stored.c.body, {}
         with self._store.read() as db:
-            for lane, records, wanted in zip(self.lanes, self._records, self.cells, strict=True) if numbers else ():
-                for number, start in db.execute(query.where(stored.c.lane == lane, stored.c.number.in_(numbers))):
-                    found[lane, number] = from_json(start, allow_partial="trailing-strings")
-                    found[lane, number] |= self._facts(records[number]) | {"wanted": bool(wanted[number])}
+
+            def starts(at: Any, wanted: Sequence[int]) -> Iterable[tuple[int, str]]:
+                query = select(stored.c.number, func.substr(body, at, _PREVIEW)).where(stored.c.number.in_(wanted))
+                return db.execute(query.filter_by(run_id=self._run_id, lane=self.lanes[column])).all() if wanted else ()
+
+            cut_short = []
+            for number, start in starts(1, numbers):
+                found[number] = from_json(start, allow_partial="trailing-strings")
+                found[number] |= self._facts(self._records[column][number]) | {"wanted": self.cells[column, number]}
+                cut_short += [number] * (len(start) == _PREVIEW and _ANSWER not in start[: _PREVIEW // 2])
+            for number, start in starts(position_of(db, body, _ANSWER), cut_short):
+                if start.startswith(_ANSWER):
+                    found[number]["answer"] = from_json("{" + start, allow_partial="trailing-strings")["answer"]
         return found
 
     def _facts(self, record: Array) -> dict[str, Any]:
@@ -177,24 +204,3 @@ def _mentions(trial: Trial, text: str) -> bool:
         [each.detail for each in trial.checks],
     ]
     return any(text in each.casefold() for each in jsonio.scalars([each for each in said if each]))
-
-
-@lru_cache(maxsize=8)
-def _alike(store: Store, run_id: int, other_id: int) -> tuple[Any, Any]:
-    """Where the trials that two runs share, by suite, case and repeat, stand in each."""
-    ours, theirs = both = [recipes.load(store, each) for each in (run_id, other_id)]
-    if _arrangement(ours) == _arrangement(theirs):
-        return slice(None), slice(None)
-    keys = [np.fromiter(_trial_keys(each), np.int64, each.order.total) for each in both]
-    return tuple(np.intersect1d(keys[0], keys[1], return_indices=True)[1:])  # type: ignore[return-value]
-
-
-def _arrangement(recipe: recipes.Recipe) -> object:
-    suites, setup = [each.spec for each in recipe.plan.suites], recipe.setup
-    rows = [(s.id, [case.id for case in s.cases], setup.datasets.get(s.dataset or ""), s.repeats) for s in suites]
-    return rows, setup.picked, setup.shuffle
-
-
-def _trial_keys(recipe: recipes.Recipe) -> Iterator[int]:
-    for case in recipe.order.in_turn(range(recipe.order.cases), recipe.fetch):
-        yield from (hash((case.suite.id, case.id, repeat)) for repeat in range(case.suite.repeats))

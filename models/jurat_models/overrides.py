@@ -54,7 +54,7 @@ def apply(store: Store, actor: Actor, run_id: int, trial_id: str, ruling: Ruling
         summary = review.in_state(db, run_id, ["ready_for_review"] if ruling.status else review.OPEN)
         review.check_may_rule(db, actor, summary)
         if ruling.revision is not None:
-            review.check_current(db, actor, summary, ruling.revision)
+            review.check_current(db, actor, summary, ruling.revision, f"{lane}-{number}")
         if case is None or (trial := trials.one(db, run_id, lane, number)) is None:
             raise NotFound(f"Run {run_id} has no trial {trial_id}. Each result has its `id`.")
         trial.id = None  # it is not stored

@@ -120,11 +120,17 @@ def note_reading(store: Store, actor: Actor, run_id: int, seen: int | None = Non
         work.db.execute(update(readings).filter_by(**key).values(revision=revision))
 
 
-def check_current(db: Connection, actor: Actor, summary: Summary, revision: int | None) -> None:
-    """Refuse a ruling on evidence that has changed: since `revision`, or else by others since the actor last looked."""
+def check_current(db: Connection, actor: Actor, summary: Summary, revision: int | None, trial: str = "") -> None:
+    """Refuse a ruling on evidence that has changed: since `revision`, or else by others since the actor last looked.
+
+    To a ruling on one `trial`, what was said of another is no news.
+    """
     run_id, trail = summary["id"], tables.audit.c
     if revision is not None:
         stale = revision != summary["review"]["revision"]
+        if trial and revision < summary["review"]["revision"]:
+            later = trail.run_id == run_id, trail.id > revision, trail.action.in_(events.NEW_EVIDENCE)
+            stale = any(each.get("trial", trial) == trial for each in db.scalars(select(trail.detail).where(*later)))
     else:
         seen = db.scalar(select(readings.c.revision).filter_by(run_id=run_id, reader=_reader(actor)))
         # Someone who never looked relies on the machine's figures, so only an override is news to them.

@@ -28,12 +28,17 @@ def within(old, new):
 
 
 @pytest.fixture
-def upgraded(db_url, tmp_path):
+def stored():
+    return STORED["tables"]
+
+
+@pytest.fixture
+def upgraded(db_url, tmp_path, stored):
     with closing(Store(db_url)) as store, store.write() as work:
         config = Config(attributes={"connection": work.db})
         config.set_main_option("script_location", str(Path(schema.__file__).with_name("migrations")))
         command.upgrade(config, "0001")
-        for name, rows in STORED["tables"].items():
+        for name, rows in stored.items():
             work.db.execute(table(name, *map(column, rows[0])).insert(), rows)
             if "id" in rows[0] and db_url.startswith("postgres"):
                 work.db.execute(text(f"SELECT setval(pg_get_serial_sequence('{name}', 'id'), max(id)) FROM {name}"))
@@ -63,3 +68,15 @@ def test_an_old_run_can_be_reviewed_signed_and_be_a_baseline(upgraded, tmp_path)
     pipeline = (ROOT / "examples/arithmetic/jurat.yaml").read_text()
     run = upgraded.call("POST", "/runs", pipeline=pipeline, datasets={"rows.jsonl": 1}, regression_against="last_done")
     assert upgraded.wait(run["id"])["targets"]["new"]["comparison"]["baseline_run"] == 1
+
+
+def with_an_error():
+    first, *rest = STORED["tables"]["trials"]
+    body = json.loads(first["body"])
+    body["checks"][0] |= {"status": "ERROR", "detail": "it timed out"}
+    return STORED["tables"] | {"trials": [first | {"body": json.dumps(body)}, *rest]}
+
+
+@pytest.mark.parametrize("stored", [with_an_error()])
+def test_an_old_run_gets_its_errors_by_cause(upgraded):
+    assert {"it timed out": 1} in [card["errors"] for card in upgraded.summary(1)["targets"].values()]

@@ -1,6 +1,7 @@
 """The grid's filters, against a plain reading of every trial."""
 
 import html
+import json
 import random
 import re
 from collections import defaultdict
@@ -133,3 +134,55 @@ def test_a_wrong_address_gets_a_page_that_says_so(team, path):
         True,
         True,
     )
+
+
+def test_rows_with_no_id_are_paired_by_content_in_the_grid_and_the_report(team, tmp_path):
+    def run(numbers, failing):
+        rows = [{"input": f"q{n}", "agent_output": "no" if n in failing else "yes"} for n in numbers]
+        team.operator.run(
+            write_pipeline(tmp_path, {"adapter": "recorded"}, [SAYS_YES], rows), regression_against="last_done"
+        )
+
+    run([*range(1, 11), 1], {2, 4, 6, 8})
+    team.operator.approve(1, "fine", by="ann")
+    run([0, *range(1, 11), 1], {0, 2, 4, 6, 9})
+    assert shown(team.http(team.login("ann")), 2, show="changed") == ["row-9", "row-10"]
+    [change] = json.loads(b"".join(team.operator.export(2, "json")))["targets"]["recorded"]["comparison"]["dimensions"]
+    assert (change["newly_passing"], change["newly_failing"]) == (["row-9"], ["row-10"])
+
+
+def test_a_filter_looks_through_every_target_and_shows_those_it_found(team, tmp_path):
+    results = {f"m{n}": "PPP" for n in range(30)} | {"m12": "FPP", "m25": "PPF"}
+    team.operator.run(write_results(tmp_path, results, lambda n: {"m29": "yes, needle"} if n == 1 else {}))
+    http = team.http(team.login("ann"))
+    for query, cases, columns in (
+        ({"show": "failed"}, ["row-1", "row-3"], {"m12", "m25"}),
+        ({"show": "flipped"}, ["row-1", "row-3"], {"m12", "m25"}),
+        ({"show": "failed", "target": list(results)}, ["row-1", "row-3"], {"m12", "m25"}),
+        ({"q": "needle"}, ["row-2"], {"m29"}),
+    ):
+        assert shown(http, 1, **query) == cases
+        assert columns <= set(re.findall('<th scope="col"><bdi>(.*?)<', http.get("/runs/1/cases", params=query).text))
+
+
+def test_a_target_that_no_approval_covers_has_no_baseline(team, tmp_path):
+    team.operator.run(write_results(tmp_path, {"a": "PP", "b": "PF"}))
+    team.operator.approve(1, by="ann", targets=["a"])
+    team.operator.run(write_results(tmp_path, {"a": "FP", "b": "PP"}))
+    assert shown(team.http(team.login("ann")), 2, show="changed") == ["row-1"]
+
+
+def test_the_count_of_unscored_leads_to_a_split_panel_and_a_long_input_hides_no_answer(
+    team_on_each_db, http, provider, tmp_path
+):
+    provider.models |= {"one": votes(1), "two": votes(0)}
+    terms = {
+        "judges": {"j": provider.judge("one"), "k": provider.judge("two")},
+        "panels": {"p": {"judges": ["j", "k"]}},
+    }
+    rows = [{"input": 'é "answer":{ ' * 2000, "agent_output": "Quite so."}]
+    team_on_each_db.operator.run(
+        write_pipeline(tmp_path, {"adapter": "recorded"}, [HELPFUL | {"judge": "p"}], rows, **terms)
+    )
+    [path] = re.findall('data-label="Unscored"><a href="(.*?)"', http.get("/reports/1").text)
+    assert "Quite so." in http.get(html.unescape(path)).text

@@ -17,11 +17,13 @@ from jurat.spec import yamlfile
 from jurat_api import guard, replies
 from jurat_api.replies import Shape
 from jurat_api.routing import HTML, NEEDS_OF, VIEWER, Needs, Routes, View
+from jurat_api.web.advice import for_a_page
 from jurat_models.actors import Role
 
 Json = dict[str, Any]
 _NAME = "jurat_name"  # where there is no login, the name that was last given
 _MOST_TEXT = 16 * 2**20
+_MOST_YAML = 20_000
 _CODE = re.compile("`([^`\n]+)`")
 _YEAR = 365 * 86400
 
@@ -48,9 +50,14 @@ def field(name: str) -> str:
 
 
 def form(shape: type[Shape], **more: Any) -> Shape:
-    """The form as one of the API's bodies. An empty field is left out."""
+    """The form as one of the API's bodies. A field that is empty or `untouched` is left out."""
     typed = ((name, [v.replace("\r\n", "\n") for v in request.form.getlist(name) if v]) for name in shape.model_fields)
-    return replies.parse(shape, replies.flattened(shape, typed) | more, "form")
+    given = replies.flattened(shape, typed) | more
+    return replies.parse(shape, {name: value for name, value in given.items() if not untouched(name)}, "form")
+
+
+def untouched(name: str) -> bool:
+    return f"was_{name}" in request.form and field(f"was_{name}") == field(name)
 
 
 def mapping(name: str, title: str) -> Json:
@@ -100,6 +107,11 @@ def _prose(sentence: str) -> Markup:
     )
 
 
+def _readable(value: Any) -> str:
+    """As YAML, unless it is so long that writing that would be slow."""
+    return text if len(text := jsonio.as_text(value)) > _MOST_YAML or isinstance(value, str) else yamlfile.dump(value)
+
+
 def _may(role: Role) -> bool:
     return bool("actor" in g and g.actor.has(role))
 
@@ -121,6 +133,8 @@ FILTERS: Json = {
     "moment": lambda at: moment(at) if at else "-",
     "clip": clip,
     "prose": _prose,
+    "advice": lambda message: _prose(for_a_page(message)),
+    "readable": _readable,
     "text": jsonio.as_text,
     "yaml": yamlfile.dump,
 }

@@ -32,6 +32,7 @@ def wizard(query: Beginning) -> Response:
         ownership.check(store(), guard.actor(), "build_id", query.build)
         earlier = commission_of(store(), query.build)
     target = earlier.get("target") or {}
+    query.project = query.project or earlier.get("project")
     return show(
         "wizard.html",
         query=query,

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from flask import Response
 from pydantic import Field
+from pydantic_core import from_json
 
 from jurat.errors import NotFound, PipelineError, Refused
 from jurat.judges.quotes import Quotable
@@ -26,7 +27,7 @@ pages = Pages("cases")
 
 
 class Filters(Request):
-    target: Annotated[list[str], Field(max_length=MOST_COLUMNS)] = Field([])
+    target: list[str] = Field([])
     show: Show | None = None
     dimension: str | None = None
     tag: str | None = None
@@ -58,7 +59,9 @@ def _grid(run: Json, filters: Filters, targets: Sequence[str]) -> Grid:
 
 
 def _targets(run: Json, filters: Filters) -> list[str]:
-    return list(dict.fromkeys(filters.target)) or list(run["targets"])[:USUAL_COLUMNS]
+    """Those to look through. A filter looks through all, however few are shown."""
+    most = None if filters.show or filters.q else USUAL_COLUMNS
+    return list(dict.fromkeys(filters.target)) or list(run["targets"])[:most]
 
 
 @pages.page("/runs/<id:run_id>/cases")
@@ -66,13 +69,16 @@ def grid(run_id: int, query: GridPage) -> Response:
     run = with_baseline(summaries.summary(store(), run_id))
     found = _grid(run, query, targets := _targets(run, query))
     page = found.rows(after := -1 if query.after is None else query.after, ROWS)
-    previews, first = found.previews(page.numbers), int(found.numbers.searchsorted(after, "right"))
-    rows = [[(f"{lane}-{number}", previews.get((lane, number))) for lane in found.lanes] for number in page.numbers]
+    columns = found.columns(page.numbers, MOST_COLUMNS if query.target else USUAL_COLUMNS)
+    previews = {found.lanes[column]: found.previews(page.numbers, column) for column in columns}
+    rows = [[(f"{lane}-{number}", cells.get(number)) for lane, cells in previews.items()] for number in page.numbers]
+    first = int(found.numbers.searchsorted(after, "right"))
     return show(
         "cases.html",
         run=run,
         query=query,
-        targets=targets,
+        targets=[targets[column] for column in columns],
+        both_answers=_both_answers,
         rows=rows,
         first=first,
         count=len(found.numbers),
@@ -81,6 +87,13 @@ def grid(run_id: int, query: GridPage) -> Response:
         tags=found.tags(200),
         has_baseline=any((card["comparison"] or {}).get("baseline_label") for card in run["targets"].values()),
     )
+
+
+def _both_answers(start: str) -> Json:
+    """Of a pairwise trial, as far as they were fetched."""
+    with suppress(ValueError):
+        return from_json(start, allow_partial="trailing-strings")  # type: ignore[no-any-return]
+    return {}
 
 
 @pages.page("/runs/<id:run_id>/trial")

@@ -1,10 +1,12 @@
 """Stored pipelines: their versions, their datasets, and starting a run."""
 
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import PurePosixPath
 from typing import Annotated
+from uuid import uuid4
 
-from flask import Response, request
+from flask import Response, g, request
 from pydantic import Field
 from werkzeug.datastructures import FileStorage
 
@@ -57,6 +59,7 @@ def version(version_id: int) -> Response:
         "version.html",
         version=found,
         family=family,
+        once=uuid4(),
         document=found["files"].get(found["pipeline"].get("requirements")),
         checks=list(checks_of(found["pipeline"])),
         requirements=[each for each in records_of(found["pipeline"].get("build_meta")) if each["text"]],
@@ -113,6 +116,8 @@ def edit(version_id: int) -> Response:
 def start(version_id: int) -> Response:
     terms = {"pipeline_version": version_id, "datasets": _chosen_datasets(), "labels": mapping("labels", "Labels")}
     body = form(starting.NewRun, **terms, targets=mapping("targets", "Other targets") or [])
+    if field("once"):  # the same form, sent again, starts no second run
+        g.idempotency_key = sha256(repr(list(request.form.lists())).encode()).hexdigest()
     found = data(starting.start(body))
     return show("estimate.html", found=found) if body.dry_run else see(f"/runs/{found['id']}")
 
@@ -120,10 +125,14 @@ def start(version_id: int) -> Response:
 @pages.action("/pipelines/import", versions.add)
 def bring_in() -> Response:
     """Of the files that were chosen, the pipeline says which are datasets. Folders do not come with them."""
-    chosen = {each.filename: each for each in request.files.getlist("files") if each.filename}
+    files = [each for each in request.files.getlist("files") if each.filename]
+    chosen, taken = {each.filename: each for each in files}, dict[str, PurePosixPath]()
 
     def take(path: str) -> FileStorage:
-        if (found := chosen.get(PurePosixPath(path).name)) is None:
+        name = (place := PurePosixPath(path)).name
+        if taken.setdefault(name, place) != place or sum(each.filename == name for each in files) > 1:
+            raise ValueError(f'Two files are called "{name}", and a browser does not say which is which. Rename one.')
+        if (found := chosen.get(name)) is None:
             raise ValueError(f'"{path}" was not among the files. Choose it too.')
         return found
 

@@ -11,7 +11,6 @@ Json = dict[str, Any]
 WIDTH, HEIGHT = 440, 250
 LEFT, RIGHT, TOP, BOTTOM = 46, 424, 14, 208
 MOST_LINES = 6
-_MOST_POINTS = 20
 _MOST_SCATTERS = 4
 _LINE_HEIGHT = 13
 _DODGE = 4  # so that equal rates do not hide each other
@@ -79,7 +78,7 @@ def _scatter(targets: Mapping[str, tuple[float, Json]], across: Axis) -> Json | 
     scored = sorted(
         (item for item in targets.items() if item[1][1]["sample_size"]), key=lambda item: -item[1][1]["score"]
     )
-    if len(scored := scored[:_MOST_POINTS]) < 2 or len({each["score"] for _, (_, each) in scored}) == 1:
+    if len({each["score"] for _, (_, each) in scored}) < 2:
         return None
     first = scored[0][1][1]
     ends = [first["threshold"], *(end for _, (_, each) in scored for end in each["ci_95"])]
@@ -89,9 +88,12 @@ def _scatter(targets: Mapping[str, tuple[float, Json]], across: Axis) -> Json | 
         | {"span": [up.place(end) for end in each["ci_95"]], "label": up.place(each["score"]) + 4}
         for name, (amount, each) in scored
     ]
-    for index, point in enumerate(points):  # labels that would touch are moved down
-        near = [each["label"] + _LINE_HEIGHT for each in points[:index] if abs(each["x"] - point["x"]) < 190]
-        point["label"] = max([point["label"], *near])
+    named: list[Json] = []
+    for point in points:  # labels that would touch are moved down, or left to the tooltip
+        near = [each["label"] + _LINE_HEIGHT for each in named if abs(each["x"] - point["x"]) < 190]
+        label = max([point["label"], *near])
+        point["label"] = label if label <= min(point["label"] + 4 * _LINE_HEIGHT, BOTTOM + 8) else None
+        named += [point] if point["label"] else []
     return {
         "name": first["name"],
         "points": points,
@@ -104,8 +106,8 @@ def _scatter(targets: Mapping[str, tuple[float, Json]], across: Axis) -> Json | 
 def trends(runs: Sequence[Json], baseline: int | None) -> list[Json]:
     """A plot for each dimension, with a line for each of the latest targets. The runs come oldest first."""
     step = (RIGHT - LEFT - 30) / max(1, len(runs) - 1)
-    places = {run["id"]: round(LEFT + 15 + step * index, 1) for index, run in enumerate(runs)}
-    targets = list(dict.fromkeys(name for run in reversed(runs) for name in run["targets"]))[:MOST_LINES]
+    places = {run["id"]: round(LEFT + 15 + step * (index if runs[1:] else 0.5), 1) for index, run in enumerate(runs)}
+    targets = list(dict.fromkeys(name for run in reversed(runs) for name in _worst_first(run["targets"])))[:MOST_LINES]
     series: dict[str, dict[str, list[tuple[int, Json]]]] = {}
     for run in reversed(runs):
         for name in (each for each in targets if each in run["targets"]):
@@ -121,6 +123,10 @@ def trends(runs: Sequence[Json], baseline: int | None) -> list[Json]:
         drawn = [_line(name, targets.index(name), line, places, up) for name, line in lines.items()]
         found.append({"name": dimension, "lines": drawn, "x": ticks, "y": up.ticks, "needed": up.place(needed)})
     return [each | {"baseline": places.get(baseline)} for each in found]
+
+
+def _worst_first(cards: Mapping[str, Json]) -> list[str]:
+    return sorted(cards, key=lambda name: len(cards) > MOST_LINES and cards[name]["decision"] == "PASS")
 
 
 def _line(name: str, style: int, results: Sequence[tuple[int, Json]], places: Mapping[int, float], up: Axis) -> Json:

@@ -55,6 +55,7 @@ def project(query: Which) -> Response:
         pipeline=pipeline,
         runs=latest,
         baseline=baseline and summaries.summary(store(), baseline),
+        most_lines=plots.MOST_LINES,
         trends=plots.trends(latest[::-1], baseline)[:_MOST_PLOTS],
     )
 

@@ -16,6 +16,7 @@ from jurat_api.web.projects import project_names
 from jurat_models import accounts, analyses, baselines, exports, filing, review, summaries
 
 _MOST_ROWS = 300  # of targets by dimensions
+_FEW = 4  # with more targets, those that did not pass come first
 pages = Pages("reports")
 
 
@@ -44,7 +45,7 @@ def report(report_id: int) -> Response:
     review.check_exists(store(), report_id)
     review.note_reading(store(), guard.actor(), report_id)
     run = with_baseline(exports.with_history(store(), report_id))
-    if run["progress"]["total"] <= filing.MOST_TRIALS:
+    if exports.trials_to_analyse(store(), run) <= filing.MOST_TRIALS:
         exports.with_analysis(store(), run, 2)
     else:  # if it has yet to be worked out, the page fetches it afterwards
         run["leaderboard"] = analyses.kept(store(), report_id)
@@ -54,7 +55,11 @@ def report(report_id: int) -> Response:
     return show(
         "report.html",
         run=run,
-        cards=dict(sorted(cards.items(), key=lambda item: len(cards) > most and item[1]["decision"] == "PASS")[:most]),
+        cards=dict(
+            sorted(cards.items(), key=lambda item: len(cards) > min(most, _FEW) and item[1]["decision"] == "PASS")[
+                :most
+            ]
+        ),
         scatters=plots.quality_against_cost(cards),
         reviewers=[each["name"] for each in accounts.listed(store()) if _reviews(each)] if may_assign else [],
     )
@@ -101,5 +106,5 @@ def conclude(report_id: int) -> Response:
         case "withdraw":
             reports.withdraw(report_id, form(reports.Explained, reason=field("reason")))
         case _:
-            raise Refused("Say whether to approve, reject, send back or withdraw.")
+            raise Refused("Press the button for what you want to do. Enter alone signs nothing.")
     return _back(report_id)

@@ -29,6 +29,7 @@ class Glance(Request):
 
     done: Id | None = None
     at: float | None = None
+    since: float | None = None
     rate: Annotated[float, Field(ge=0)] | None = None
 
 
@@ -49,21 +50,28 @@ def live(run_id: int, query: Glance) -> Response:
         "run_progress.html" if is_partial() else "run.html",
         run=run,
         active=run["state"] in ACTIVE,
-        seen={"done": run["progress"]["done"], "at": round(now, 2), "rate": rate},
+        seen={
+            "done": run["progress"]["done"],
+            "at": round(now, 2),
+            "since": query.since or round(now, 2),
+            "rate": rate,
+        },
         remaining=_duration(left / rate) if rate else None,
         causes=causes.most_common(20),
     )
 
 
 def _rate(run: Json, last: Glance, now: float) -> float | None:
+    """While it runs, only what the page has watched counts, since it may have stood still before."""
     done = run["progress"]["done"]
+    if run["state"] == "complete":
+        start, end = (datetime.fromisoformat(run[key]).timestamp() for key in ("created_at", "finished_at"))
+        return round(done / max(0.01, end - start), 3)  # type: ignore[no-any-return]
     if last.done is None or last.at is None or now <= last.at:
-        ends = [
-            datetime.fromisoformat(run[key]).timestamp() if run[key] else now for key in ("created_at", "finished_at")
-        ]
-        return round(done / max(0.01, ends[1] - ends[0]), 3) if run["state"] != "paused" else None
-    lately, weight = max(0, done - last.done) / (now - last.at), min(1, (now - last.at) / _WINDOW)
-    return round(lately if not last.rate else last.rate + weight * (lately - last.rate), 3)
+        return None
+    lately, watched = max(0, done - last.done) / (now - last.at), now - min(last.since or last.at, last.at)
+    weight = min(1, (now - last.at) / min(_WINDOW, watched))
+    return round((last.rate or 0) * (1 - weight) + lately * weight, 3)
 
 
 def _duration(seconds: float) -> str:

@@ -3,12 +3,15 @@
 from flask import Response
 
 from jurat_api import accounts, builds, guard, projects, webhooks
+from jurat_api.replies import store
 from jurat_api.routing import NEEDS_OF
 from jurat_api.web.base import Pages, data, field, form, see, show
 from jurat_api.web.projects import project_names
+from jurat_models import settings as stored
 from jurat_models.actors import ROLES
 from jurat_models.webhooks import EVENTS
 
+_SHOWN = ("provider", "model", "endpoint", "key_env")
 pages = Pages("settings")
 
 
@@ -77,6 +80,10 @@ def retry(webhook_id: int) -> Response:
 
 @pages.action("/settings/builder", builds.choose_builder)
 def choose_builder() -> Response:
-    given = {name: field(name).strip() for name in ("provider", "model", "endpoint", "key_env") if field(name).strip()}
+    """What was set through the API stays, as long as it is the same model."""
+    given = {name: field(name).strip() for name in _SHOWN if field(name).strip()}
+    before = stored.get(store(), stored.BUILDER) or {}
+    if all(before.get(name) == given.get(name) for name in _SHOWN[:3]):
+        given |= {name: value for name, value in before.items() if name not in _SHOWN}
     builds.choose_builder(builds.BuilderChoice(builder=None if field("reset") else given))
     return see("/settings?part=builder")

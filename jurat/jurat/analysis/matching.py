@@ -55,6 +55,11 @@ def match(a: Rows, b: Rows, beside: Collection[str] = (), ignored: Collection[st
     return Matched(np.array([first for first, _ in pairs]), np.array([second for _, second in pairs]), remarks)
 
 
+def content(row: Row, beside: Collection[str]) -> bytes:
+    asked = row.keys() - _ABOUT_THE_ROW
+    return canonical({name: row[name] for name in asked if name not in beside and row[name] not in (None, "")})
+
+
 def _fields(rows: Rows) -> set[str]:
     found = set[str]()
     for _, row in rows():

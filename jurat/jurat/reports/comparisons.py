@@ -112,7 +112,11 @@ def leader(title: str, ranked: Sequence[Figures], *, on_errors: bool, stopped: b
     for key, word in (("cost_per_call_usd", "cheapest"), ("latency_ms", "fastest")):
         known = {each["target"]: each[key]["p50"] if key == "latency_ms" else each[key] for each in first if each[key]}
         if len(known) == len(first) and len(set(known.values())) > 1:
-            return f"{said} Of those, {min(known, key=known.__getitem__)} is the {word}.{errors}"
+            pick, span = min(first, key=lambda each: known[each["target"]]), first[0]["ci_95"]
+            # With few cases, a target that scored far worse is still tied, and is not one to suggest.
+            if span and span[0] <= pick["score"] <= span[1]:
+                return f"{said} Of those, {pick['target']} is the {word}.{errors}"
+            break
     return said + errors
 
 

@@ -8,6 +8,7 @@ from jurat.errors import clip
 Figures = dict[str, Any]
 VERDICTS = {"pass": "Approved", "fail": "Rejected", "withdrawn": "Approval withdrawn"}
 _MOST_ROWS = 100
+_QUEUEING = ("report.sent_back", "run.complete")
 
 
 def moment(timestamp: str) -> str:
@@ -27,10 +28,14 @@ def standing(summary: Figures) -> list[str]:
         said = [f"Report {summary['id']} awaits review{f' by {who}' if (who := review['assignee']) else ''}."]
     else:
         said = [f"Report {summary['id']} is pending: it is not in the review queue."]
+        for entry in [each for each in review.get("audit", ()) if each["action"] in _QUEUEING][-1:]:
+            if entry["action"] == "report.sent_back":
+                said.append(f"{_who(entry)} sent it back: {clip(entry['detail']['reason'], 600)}")
     if count := review["override_count"]:
+        also = " too" * (review["machine"]["decision"] == summary["decision"])
         said.append(
             f"Reviewers overrode {count:,} result{'s' * (count != 1)}. "
-            f"Without that, the decision is {review['machine']['decision']}."
+            f"Without that, the decision is {review['machine']['decision']}{also}."
         )
     return said
 
@@ -83,7 +88,11 @@ def audit_row(entry: Figures) -> tuple[str, ...]:
         f"{key}: {_plain(detail[key])}" for key in sorted(detail, key="reason".__eq__) if key not in ("from", "to")
     )
     action = entry["action"].removeprefix("report.").replace("_", " ").replace(".", " ")
-    return moment(entry["at"]), entry["actor"] or f"({entry['proof']})", action, clip("; ".join(shown), 400)
+    return moment(entry["at"]), _who(entry), action, clip("; ".join(shown), 400)
+
+
+def _who(entry: Figures) -> str:
+    return str(entry["actor"] or ("(no name given)" if entry["proof"] == "assertion" else f"({entry['proof']})"))
 
 
 def _plain(value: Any) -> str:

@@ -125,7 +125,7 @@ def compare(card: Scorecard, path: Path | None, label: str = "", *, required: bo
         [each.summary() for each in card.dimensions], record.dimensions, lost_its_pass=lost_its_pass
     )
     scored = ((each.name, row) for each in card.dimensions for row in each.rows if row.status in ("PASS", "FAIL"))
-    regression.add_flips(found, _results(record), ((name, row.row_id, row.passed) for name, row in scored))
+    regression.add_flips(found, _results(record), ((name, row.row_id, row.row_id, row.passed) for name, row in scored))
     return found | {"required": required, "baseline_label": record.label or "", "baseline_timestamp": record.timestamp}
 
 
@@ -133,4 +133,4 @@ def _results(record: Record) -> Iterator[regression.Result]:
     for past in record.dimensions:
         for _, row in read_array(io.TextIOWrapper(io.BytesIO(past.rows), "utf-8")):
             if isinstance(row, dict) and "status" not in row:
-                yield past.name, row.get("id"), bool(row.get("passed"))
+                yield past.name, row.get("id"), None, bool(row.get("passed"))

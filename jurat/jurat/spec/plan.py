@@ -11,6 +11,7 @@ from itertools import chain
 
 from jurat.adapters import Target
 from jurat.adapters.mock import Mock
+from jurat.adapters.recorded import Recorded
 from jurat.errors import InputError, PipelineError, suggest
 from jurat.fields import Template
 from jurat.results import Trial, worst
@@ -133,6 +134,14 @@ class Plan:
     @property
     def dimension_count(self) -> int:
         return len(self._positions)
+
+    @property
+    def beside_the_case(self) -> set[str]:
+        """The fields of a row that hold an answer, or only say which row it is."""
+        whole = self.pipeline
+        fields = [each.field for each in (whole.target, *whole.targets.values()) if isinstance(each, Recorded)]
+        fields += [getattr(each.columns, key) for each in whole.suites for key in ("id", "case_id", "cluster", "tags")]
+        return {name for field in fields for name in (field, field.partition(".")[0])}
 
     def steps_named(self, name: str) -> list[Step]:
         return [step for step in self.all_steps if step.name == name]

@@ -1,11 +1,12 @@
-"""The indexes that pages filter a run by, and the server's settings."""
+"""The indexes that pages filter a run by, its errors by cause, and the server's settings."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
-from jurat.cost.meter import reading
+from jurat.cost.meter import Meter, reading
 from jurat_models import strips
 from jurat_models.trials import decode
 
@@ -18,6 +19,7 @@ _TABLES: dict[str, dict[str, Any]] = {
     "tags": {"run_id": _BIG, "tag": _TEXT, "block": _INT, "members": _TEXT},
     "settings": {"name": _TEXT, "value": _TEXT},
 }
+_LANE = "run_id = :run AND position = :lane"
 _PAGE = sa.text(
     "SELECT number, status, marks, body FROM trials WHERE run_id = :run AND lane = :lane AND number > :after "
     "ORDER BY number LIMIT 500"
@@ -30,7 +32,14 @@ def upgrade() -> None:
         op.create_table(name, *(sa.Column(each, kind, nullable=False) for each, kind in columns.items()), key)
     db = op.get_bind()
     for run_id, lane in db.execute(sa.text("SELECT run_id, position FROM lanes")).all():
-        after = -1
+        after, found = -1, Meter()
         while page := db.execute(_PAGE, {"run": run_id, "lane": lane, "after": after}).all():
-            strips.add(db, run_id, lane, [(n, status, marks, reading(decode(body))) for n, status, marks, body in page])
+            entries = [(number, status, marks, reading(decode(body))) for number, status, marks, body in page]
+            strips.add(db, run_id, lane, entries)
+            found.add([entry[3] for entry in entries], 1)
             after = page[-1][0]
+        if found.causes:
+            where = {"run": run_id, "lane": lane}
+            meter = json.loads(db.scalar(sa.text(f"SELECT meter FROM lanes WHERE {_LANE}"), where))
+            changed = json.dumps(meter | {"causes": found.causes})
+            db.execute(sa.text(f"UPDATE lanes SET meter = :meter WHERE {_LANE}"), where | {"meter": changed})
