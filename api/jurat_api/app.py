@@ -17,6 +17,7 @@ from jurat_api import (
     runs,
     starting,
     trying,
+    upkeep,
     versions,
     webhooks,
 )
@@ -50,7 +51,7 @@ def create_app(store: Store, mode: Mode) -> Flask:
     app.after_request(_protected)
     app.register_error_handler(Exception, replies.problem)
     of_runs = (datasets, starting, hooks, runs, comparisons, versions, builds, reports, labelling)
-    for each in (*of_runs, projects, accounts, webhooks, trying):
+    for each in (*of_runs, projects, accounts, webhooks, trying, upkeep):
         each.routes.attach(app)
     return app
 

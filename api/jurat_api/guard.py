@@ -26,7 +26,7 @@ def admit() -> None:
         return
     route: Route | None = current_app.extensions["jurat.routes"].get(request.endpoint)
     needs = route.needs if route else _CLOSED
-    if needs.role is None:
+    if needs.role is None or (needs.scraper and _is_the_scraper()):
         return
     g.actor = caller = _caller()
     if needs.operator and not mode().operator:
@@ -39,6 +39,11 @@ def admit() -> None:
         caller.must_see(None)
     for kind, key in (request.view_args or {}).items():
         ownership.check(store(), caller, kind, key)
+
+
+def _is_the_scraper() -> bool:
+    sent, wanted = presented(request.headers.get("Authorization", ""), ""), mode().metrics_token
+    return wanted is not None and hmac.compare_digest(sent.encode(), wanted.encode())
 
 
 def _refuse_other_sites() -> None:

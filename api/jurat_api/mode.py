@@ -1,7 +1,7 @@
 """How the server is exposed, as its environment says."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,7 +10,7 @@ from jurat_models.outbox import PUBLIC_URL
 from jurat_models.permits import Arrival
 from jurat_models.vault import SECRET_KEY
 
-SPEC_DIR = "JURAT_SPEC_DIR"
+SPEC_DIR, METRICS_TOKEN = "JURAT_SPEC_DIR", "JURAT_METRICS_TOKEN"
 _SHORTEST_SECRET = 16
 
 
@@ -20,6 +20,7 @@ class Mode:
     operator: bool = False  # mounted inside the operator's own command, with no socket in between
     spec_dir: Path | None = None
     public_url: str | None = None
+    metrics_token: str | None = field(default=None, repr=False)
 
     @classmethod
     def from_environment(cls, *, operator: bool = False) -> "Mode":
@@ -34,8 +35,12 @@ class Mode:
             )
         if public_url and urlsplit(public_url).scheme not in ("http", "https"):
             raise InputError(f"{PUBLIC_URL} must be this server's address, such as https://jurat.example.com.")
+        if 0 < len(scraper := os.environ.get(METRICS_TOKEN, "").strip()) < _SHORTEST_SECRET:
+            raise InputError(f"{METRICS_TOKEN} needs at least {_SHORTEST_SECRET} characters.")
         folder = os.environ.get(SPEC_DIR) or (None if enforced else ".")
-        return cls(enforced, operator, Path(folder).expanduser().resolve() if folder else None, public_url)
+        return cls(
+            enforced, operator, Path(folder).expanduser().resolve() if folder else None, public_url, scraper or None
+        )
 
     @property
     def arrival(self) -> Arrival:

@@ -21,6 +21,7 @@ class Needs(NamedTuple):
     person: bool = False  # a token will not do
     everywhere: bool = False  # nor one that is tied to projects
     operator: bool = False  # nor anything that comes over a socket
+    scraper: bool = False  # JURAT_METRICS_TOKEN will do
 
 
 PUBLIC = Needs(None)

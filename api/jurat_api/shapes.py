@@ -33,6 +33,32 @@ class Health(BaseModel):
     status: Literal["ok"]
 
 
+class Finding(BaseModel):
+    check: str
+    status: Literal["ok", "warning", "fault", "skipped"]
+    detail: str
+    fix: str | None
+
+
+class Curb(BaseModel):
+    id: int
+    pattern: str
+    model: str | None
+    halted: str | None
+    concurrency: int | None
+    requests_per_minute: float | None
+    tokens_per_minute: float | None
+
+
+class Erased(BaseModel):
+    runs: list[int]
+
+
+class Pruned(Erased):
+    datasets: list[int]
+    spared: dict[str, list[int]] = Field(description="Old runs that were kept, by the reason.")
+
+
 class Upload(BaseModel):
     id: int
     rows: int
@@ -172,6 +198,9 @@ class Run(BaseModel):
     replaced: dict[str, Any] | None = Field(description="The `targets` and `datasets` that the run was given instead.")
     self_test: bool
     rescore_of: int | None
+    erased: dict[str, Any] | None = Field(
+        description="When (`at`) and `by` whom, and the `sha256` that its trials had."
+    )
     early_stopping: dict[str, int] | None = Field(description="The order's `seed`, and each target's `planned` trials.")
     pairwise: dict[str, Any] | None = Field(description="The `run` whose answers it judges, the `pairs` and the terms.")
     cost_usd: float | None

@@ -18,7 +18,7 @@ from jurat_api import guard, submissions
 from jurat_api.fields import Acted, Request
 from jurat_api.replies import MAX_BODY, as_page, mode, store
 from jurat_api.routing import RUNNER, Routes
-from jurat_models import audit, projects, recipes, spending, versions
+from jurat_models import audit, curbs, projects, recipes, spending, versions
 from jurat_models.permits import ARRIVALS
 
 _DEADLINE = 60
@@ -61,7 +61,10 @@ def attempt(version_id: int, body: Attempt) -> Response:
 
 
 async def _try(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial]) -> list[Trial]:
-    network = Network(sandbox=store().sandbox() if plan.has_generated_checks else None)
+    from jurat_workers.sandbox import QueuedSandbox
+
+    network = Network(sandbox=QueuedSandbox(url) if (url := store().broker_url) else None)
+    network.curb(curbs.in_force(store()))
     work = asyncio.create_task(try_rows(plan, rows, network, terms, trials.extend))
     try:
         for _ in range(_DEADLINE // _PATIENCE):

@@ -25,6 +25,7 @@ from jurat_cli import (
     serving,
     signing,
     trying,
+    upkeep,
     validating,
     versioning,
 )
@@ -45,7 +46,7 @@ _SECTIONS: dict[str, Sequence[click.Command]] = {
     "Review": reviewing.COMMANDS,
     "Signatures": signing.COMMANDS,
     "A team": (*accounts.COMMANDS, *administering.COMMANDS),
-    "Services": serving.COMMANDS,
+    "Operations": (*serving.COMMANDS, *upkeep.COMMANDS),
 }
 
 

@@ -143,8 +143,8 @@ class Engine:
             (refused := asyncio.Future[Verdict]()).set_result(row)
             return refused
         if check.name not in self._batchers:
-            batcher = Batcher(check.source, self._network.sandbox, keeps_prints=self._terms.keeps_prints)
-            self._batchers[check.name] = batcher
+            terms = check.source, self._network.sandbox, self._network.counts
+            self._batchers[check.name] = Batcher(*terms, keeps_prints=self._terms.keeps_prints)
         return self._batchers[check.name].score(row, target)
 
     async def _wait_for(

@@ -107,6 +107,12 @@ class Unavailable(JuratError):
     slug = "unavailable"
 
 
+class WrongSchema(Unavailable):
+    """The database is not of this release's format."""
+
+    slug = "wrong-schema"
+
+
 class Problems:
     """Collects what is wrong with a file, so that one attempt reports more than the first fault."""
 

@@ -30,8 +30,11 @@ def origin(url: str) -> str:
     return str(URL(url).origin())
 
 
-def matches(pattern: str, url: str) -> bool:
-    """With no scheme it means https, or either on loopback. With no port it means the scheme's own."""
+def matches(pattern: str, url: str, *, widely: bool = False) -> bool:
+    """With no scheme it means https, or either on loopback. With no port it means the scheme's own.
+
+    `widely`, as for a restriction, it means any scheme and any port.
+    """
     from yarl import URL
 
     try:
@@ -42,9 +45,13 @@ def matches(pattern: str, url: str) -> bool:
     if not (wanted and _PLAIN_HOST.fullmatch(host)):
         return False
     schemes = (
-        [wanted["scheme"]] if wanted["scheme"] else ["https", "http"] if is_loopback(wanted["host"]) else ["https"]
+        [wanted["scheme"]]
+        if wanted["scheme"]
+        else ["https", "http"]
+        if widely or is_loopback(wanted["host"])
+        else ["https"]
     )
-    port = wanted["port"] in ("*", str(parsed.port)) if wanted["port"] else parsed.is_default_port()
+    port = wanted["port"] in ("*", str(parsed.port)) if wanted["port"] else widely or parsed.is_default_port()
     return parsed.scheme in schemes and port and _is_named(wanted["host"].strip("[]"), host)
 
 

@@ -186,6 +186,7 @@ class Trial(Struct, omit_defaults=True):
     cluster: str | None = None  # cases that share it are not independent
     trace_id: str | None = None
     requirements: list[str] | None = None  # those that its required checks cite
+    erased_sha256: str | None = None  # of what was stored, if its text has been erased
     id: str | None = None  # its place in the run, which is set when it is read
 
     @property

@@ -110,7 +110,7 @@ def for_a_report(store: Store, summary: Summary, *, in_haste: bool = False) -> F
     """`in_haste`, they are not worked out again after each override."""
     if not summary["pairwise"] and len(summary["targets"]) > leaderboard.MOST_TARGETS:
         return None
-    if in_haste and summary["review"] and summary["review"]["override_count"]:
+    if summary["erased"] or (in_haste and summary["review"] and summary["review"]["override_count"]):
         return kept(store, summary["id"])
     return standings(store, summary["id"])
 

@@ -1,5 +1,6 @@
 """The audit trail. An entry is written in the transaction of the change that it records, and never altered."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from jurat_models.paging import Page, as_dict, equal, newest
 from jurat_models.store import Store
 from jurat_models.tables import audit
 
+log = logging.getLogger(__name__)
 Entry = dict[str, Any]
 
 
@@ -22,6 +24,7 @@ def note(
     project: str | None = None,
     run_id: int | None = None,
 ) -> int:
+    log.info("%s", action, extra={"run_id": run_id, "project": project, "actor": actor.name})
     entry = {"actor": actor.name, "proof": actor.proof, "action": action, "detail": detail}
     creation = insert(audit).values(entry | {"at": Now(), "project": project, "run_id": run_id})
     return int(db.execute(creation.returning(audit.c.id)).scalar_one())

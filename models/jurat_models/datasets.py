@@ -6,12 +6,12 @@ from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, cast, func, select
+from sqlalchemy import Connection, Text, bindparam, cast, func, select, update
 
 from jurat import jsonio
 from jurat.datasets import Line, digest, read_rows
 from jurat.datasets.ids import SeenIds, case_id
-from jurat.errors import DatasetError, NotFound, Problems
+from jurat.errors import Conflict, DatasetError, NotFound, Problems
 from jurat.spec.order import Fetch
 from jurat_models import projects
 from jurat_models.actors import Actor
@@ -74,10 +74,16 @@ def _validate(file: IO[bytes], clean: IO[bytes], name: str, id_field: str) -> in
 
 
 def describe(db: Connection, dataset_id: int) -> Dataset:
-    row = db.execute(_DESCRIBE.where(datasets.c.id == dataset_id)).first()
+    row = db.execute(_DESCRIBE.add_columns(datasets.c.erased_at).where(datasets.c.id == dataset_id)).first()
     if row is None:
         raise no_such_dataset(dataset_id)
-    return Dataset(*row)
+    if row.erased_at:
+        raise erased(dataset_id)
+    return Dataset(*row[:-1])
+
+
+def erased(dataset_id: int) -> Conflict:
+    return Conflict(f"The rows of dataset {dataset_id} were erased. Upload others, and name those.")
 
 
 def no_such_dataset(dataset_id: int, project: str | None = None) -> NotFound:
@@ -90,6 +96,9 @@ def give(db: Connection, project: str, named: Mapping[str, int]) -> None:
     if project != NO_PROJECT:
         projects.ensure(db, project)
     for name, dataset_id in sorted(named.items(), key=lambda item: item[1]):
+        # This holds its row, so it cannot be pruned or erased under whatever is about to name it.
+        db.execute(update(datasets).filter_by(id=dataset_id).values(used_at=Now()))
+        describe(db, dataset_id)
         db.execute(insert_if_new(db, holdings).values(project=project, dataset_id=dataset_id, name=name))
 
 
@@ -106,7 +115,15 @@ def listed(store: Store, actor: Actor, page: Page, project: str | None) -> list[
     columns = (datasets.c[each] for each in ("id", "rows", "sha256", "id_field"))
     with store.read() as db:
         return list(
-            map(as_dict, newest(db, select(*columns, name.label("name")).where(name.is_not(None)), datasets.c.id, page))
+            map(
+                as_dict,
+                newest(
+                    db,
+                    select(*columns, name.label("name")).where(name.is_not(None), datasets.c.erased_at.is_(None)),
+                    datasets.c.id,
+                    page,
+                ),
+            )
         )
 
 
@@ -133,7 +150,9 @@ def fetcher(store: Store, ids: Mapping[str, int]) -> Fetch:
         query = _FETCH.where(cases.c.number.in_(numbers)) if scattered else _FETCH
         with store.read() as db:
             joined = db.scalar(query, {"dataset": ids[path], "first": numbers[0], "last": numbers[-1]})
-        pairs = (line.partition(" ") for line in (joined or "").split("\n"))
+        if not joined:
+            raise erased(ids[path])
+        pairs = (line.partition(" ") for line in joined.split("\n"))
         return {int(number): jsonio.trusted(fields) for number, _, fields in pairs}
 
     return fetch

@@ -88,6 +88,19 @@ def lock_schema(connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
 
 
+def lock_table(connection: Connection, name: str) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"LOCK TABLE {name} IN ACCESS EXCLUSIVE MODE")
+
+
+def scrub(engine: Engine) -> None:
+    """Leave nothing that was deleted in an SQLite file. Postgres does that in its own time."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def insert_if_new(connection: Connection, table: Table) -> Insert:
     """An insert that leaves out a row whose key is taken."""
     if connection.dialect.name == "sqlite":

@@ -28,20 +28,23 @@ def with_history(store: Store, run_id: int) -> Summary:
 
 def with_analysis(store: Store, summary: Summary, pass_k: int) -> Summary:
     """Add what takes reading the trials: reliability over repeats, and the trials that flipped since the baseline."""
-    for target, comparison in _comparable(summary).items():
-        if _is_as_it_was(store, comparison):
-            _add_flips(store, summary, target, comparison)
+    for target, comparison in _comparable(store, summary).items():
+        _add_flips(store, summary, target, comparison)
     return with_reliability(with_standings(store, summary), trials_of(store, summary["id"]), pass_k)
 
 
-def _comparable(summary: Summary) -> dict[str, regression.Comparison]:
+def _comparable(store: Store, summary: Summary) -> dict[str, regression.Comparison]:
     found = {target: card["comparison"] for target, card in summary["targets"].items()}
-    return {target: each for target, each in found.items() if each and each["status"] == "comparable"}
+    return {
+        target: each
+        for target, each in found.items()
+        if each and each["status"] == "comparable" and _is_as_it_was(store, summary, each)
+    }
 
 
 def trials_to_analyse(store: Store, summary: Summary) -> int:
     """Those of the run, or of its largest baseline."""
-    earlier = {each["baseline_run"] for each in _comparable(summary).values()} - {None}
+    earlier = {each["baseline_run"] for each in _comparable(store, summary).values()} - {None}
     return int(max(each["progress"]["total"] for each in (summary, *(summaries.summary(store, n) for n in earlier))))
 
 
@@ -70,7 +73,9 @@ def with_standings(store: Store, summary: Summary, *, in_haste: bool = False) ->
     return summary
 
 
-def _is_as_it_was(store: Store, comparison: regression.Comparison) -> bool:
+def _is_as_it_was(store: Store, summary: Summary, comparison: regression.Comparison) -> bool:
     """Whether the baseline's trials are still those that its figures were taken from."""
-    run_id = comparison["baseline_run"]
-    return run_id is None or review.revision_of(store, run_id) == comparison["baseline_revision"]
+    if (run_id := comparison["baseline_run"]) is None:
+        return True
+    is_unchanged = review.revision_of(store, run_id) == comparison["baseline_revision"]
+    return bool(is_unchanged) and summaries.are_whole(store, run_id, summary["id"])

@@ -34,6 +34,7 @@ def draw(store: Store, actor: Actor, run_id: int, size: int, dimensions: Collect
     from jurat_models.columns import Results
 
     results, chance, drawn = Results(store, run_id), SystemRandom(), []
+    summaries.refuse_if_erased(results.summary)
     names, targets = _judged(results.summary, dimensions), matching(list(results.summary["targets"]), globs)
     if size * len(names) * len(targets) > MOST_ITEMS:
         raise Refused(f"A sample has {MOST_ITEMS:,} results at most. Choose a smaller size, or fewer targets.")
@@ -103,6 +104,7 @@ def progress(store: Store, run_id: int) -> dict[str, int | None]:
 
 def blind(store: Store, run_id: int, after: int, limit: int, *, unlabelled: bool) -> Iterator[Figures]:
     """What the judge was shown, and nothing of what it said or of whose answer it was."""
+    summaries.refuse_if_erased(summaries.summary(store, run_id))
     query = (
         select(samples)
         .where(samples.c.run_id == run_id, samples.c.position > min(after, 2**31 - 1))

@@ -1,5 +1,6 @@
 """Leases on chunks: claiming one, and sweeping up after workers and messages that were lost."""
 
+import logging
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from jurat_models import window
 from jurat_models.dialects import Now
 from jurat_models.store import Store, Wake
 from jurat_models.tables import ACTIVE, LEASE, chunks, runs, trials
+
+log = logging.getLogger(__name__)
 
 _RESEND_WHEN_IDLE = 5
 _RESEND = 60
@@ -54,11 +57,12 @@ def claim(store: Store, chunk_id: int, *, suspects: bool = True) -> Claim | None
     )
 
 
-def sweep(store: Store, held: Collection[int], *, idle: bool) -> None:
+def sweep(store: Store, held: Collection[int], *, idle: bool) -> int:
     """Take back expired leases, and send again the messages that seem lost.
 
     The caller's own leases are `held`: however late its flush, it is not dead.
     A worker with `idle` slots would have been given any queued message, so it need not wait long to know.
+    Gives the number of leases that it ended.
     """
     expired = and_(chunks.c.state == "leased", chunks.c.touched_at < Now() - LEASE, chunks.c.id.not_in(held))
     unheard = and_(chunks.c.state == "queued", chunks.c.touched_at < Now() - (_RESEND_WHEN_IDLE if idle else _RESEND))
@@ -69,22 +73,29 @@ def sweep(store: Store, held: Collection[int], *, idle: bool) -> None:
     with store.read() as db:
         due = select(runs.c.id).join(chunks).where(ours, or_(expired, and_(unheard, runs.c.state.in_(ACTIVE))))
         run_ids = db.scalars(due.distinct()).all()
+    ended = 0
     for run_id in run_ids:
         with store.write() as work:
             run = window.lock(work.db, run_id)
-            expire(work.db, run_id, expired)
+            ended += expire(work.db, run_id, expired)
             resend = update(chunks).where(chunks.c.run_id == run_id, unheard).values(touched_at=Now())
             work.wakes += map(Wake, work.db.scalars(resend.returning(chunks.c.id)))
             window.advance(work, run)
+    return ended
 
 
-def expire(db: Connection, run_id: int, which: ColumnElement[bool]) -> None:
+def expire(db: Connection, run_id: int, which: ColumnElement[bool]) -> int:
     """End these leases. The caller holds the run's row."""
     change = {"state": "waiting", "expiries": chunks.c.expiries + 1}
-    ended = db.execute(update(chunks).where(chunks.c.run_id == run_id, which).values(change).returning(*chunks.c))
-    for chunk in ended.all():
+    ended = db.execute(update(chunks).where(chunks.c.run_id == run_id, which).values(change).returning(*chunks.c)).all()
+    for chunk in ended:
         if chunk.expiries == window.SUSPECT_AFTER:
             _split(db, chunk)
+    if ended:
+        log.info(
+            "Run %s: %s leases ran out, and their work is sent again.", run_id, len(ended), extra={"run_id": run_id}
+        )
+    return len(ended)
 
 
 def _split(db: Connection, chunk: Any) -> None:

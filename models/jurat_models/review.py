@@ -50,6 +50,8 @@ def in_state(db: Connection, run_id: int, states: Collection[str], *, lock: bool
     summary = summaries.within(db, run_id)
     if summary["state"] != "complete":
         raise Conflict(f"Run {run_id} was resumed, and is {summary['state']}. Finish it first.")
+    if "done" not in states:
+        summaries.refuse_if_erased(summary)
     if (state := summary["review"]["state"]) not in states:
         raise Conflict(f"Report {run_id} {_ADVICE[state].format(id=run_id)}")
     return summary

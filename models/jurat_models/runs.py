@@ -107,6 +107,9 @@ def start(recipe: Recipe, launch: Launch) -> int:
                 return earlier
         datasets.give(db, launch.project, {path: each.id for path, each in recipe.setup.datasets.items()})
         row["spec_hash"] = recipes.keep_spec(db, recipe.plan.source)
+        if copied := source or (recipe.setup.contest and recipe.setup.contest.run):
+            window.lock(db, copied)  # so that its erasure either comes first, or finds this run
+            summaries.refuse_if_erased(summaries.within(db, copied))
         run_id: int = db.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one()
         db.execute(insert(setups).values(run_id=run_id, setup=recipe.setup))
         db.execute(insert(lanes), _lanes(run_id, recipe, row["dimensions"]))
@@ -220,6 +223,7 @@ def resume(store: Store, run_id: int, max_cost: float | None = None, actor: Acto
     with store.write() as work:
         db = work.db
         run = window.lock(db, run_id)
+        summaries.refuse_if_erased(summaries.within(db, run_id))
         in_run = chunks.c.run_id == run_id
         report = db.execute(select(reports).filter_by(run_id=run_id)).first()
         if report and report.state == "done":

@@ -1,7 +1,6 @@
 """Concluding a report: a person's verdict, signed by the server together with the evidence that it rests on."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 from sqlalchemy import Connection, Row, Text, insert, select, update
@@ -115,14 +114,8 @@ def _files(store: Store, run_id: int) -> dict[str, Iterable[bytes]]:
         found = db.execute(select(*as_stored).join_from(specs, runs).where(runs.c.id == run_id)).one()
     return {
         bundles.PIPELINE: [f'{{"pipeline":{found[0]},"files":{found[1]}}}'.encode()],
-        bundles.TRIALS: _lines(store, run_id),
+        bundles.TRIALS: trials.lines(store, run_id),
     }
-
-
-def _lines(store: Store, run_id: int) -> Iterator[bytes]:
-    stored = trials.stored(store, run_id)
-    while bodies := [body for _, _, body in islice(stored, 20)]:
-        yield "\n".join([*bodies, ""]).encode()
 
 
 def _seal(store: Store, run_id: int) -> Row[str, Any]:
@@ -134,6 +127,7 @@ def _seal(store: Store, run_id: int) -> Row[str, Any]:
 
 
 def bundle(store: Store, run_id: int) -> Iterator[bytes]:
+    summaries.refuse_if_erased(summaries.summary(store, run_id))
     seal = _seal(store, run_id)
     signed = {bundles.RECORD: [seal.record.encode()], bundles.SIGNATURE: [jsonio.dumps(seal.signature)]}
     return bundles.write(signed | _files(store, run_id))

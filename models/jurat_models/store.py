@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import URL, Connection, exc, make_url
 
@@ -35,11 +35,11 @@ class Store:
         """With `standalone`, the runs started here are this process's own, and workers leave them alone."""
         self.url = _parse(url)
         self.standalone = standalone
-        self.has_broker = False  # and so sandbox workers; otherwise generated checks are jailed on this machine
         self.home = Path(".jurat").absolute()  # where report files and this machine's keys are kept
         self.has_written = False
         self.own_runs: set[int] = set()
-        self.sandbox: Callable[[], Any] = lambda: None  # gives the sandbox workers' queue, if there is one
+        self.check_schema: Callable[[Connection], None] = lambda db: None
+        self.broker_url: str | None = None
         self.publish: Callable[[Sequence[Wake]], None] = lambda wakes: None
         # SQLite has one writer anyway, and its own wait for the lock is a poll with long sleeps.
         self._one_writer = threading.Lock() if self.url.get_backend_name() == "sqlite" else nullcontext()
@@ -47,6 +47,11 @@ class Store:
             self._engine = dialects.open_engine(self.url)
         except OSError as error:
             raise Unavailable(f"Cannot create the database's folder ({error}). Check JURAT_HOME.") from None
+
+    @property
+    def has_broker(self) -> bool:
+        """And so sandbox workers. Otherwise generated checks are jailed on this machine."""
+        return self.broker_url is not None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -56,6 +61,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Work]:
         with self._one_writer, self._transaction(writing=True) as db:
+            self.check_schema(db)
             work = Work(db)
             yield work
         self.has_written = True
@@ -68,6 +74,10 @@ class Store:
     def adopt(self, run_id: int) -> None:
         if self.standalone:
             self.own_runs.add(run_id)
+
+    def scrub(self) -> None:
+        with self._one_writer:
+            dialects.scrub(self._engine)
 
     def close(self) -> None:
         self._engine.dispose()

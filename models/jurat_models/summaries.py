@@ -1,15 +1,15 @@
 """A run as users see it, read from its tallies."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import convert
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
 from jurat.analysis.calibration import standing
 from jurat.calls.health import Condition
 from jurat.cost.meter import Meter, total_usd
-from jurat.errors import NotFound
+from jurat.errors import Conflict, NotFound
 from jurat.generated.sandbox import LABEL, described
 from jurat.scorecard import Dimension, Tally, coverage, scorecard, worst_decision
 from jurat.stopping import Watch
@@ -17,7 +17,7 @@ from jurat_models import baselines, paging, roster
 from jurat_models.actors import Actor
 from jurat_models.dialects import Now, iso
 from jurat_models.store import Store
-from jurat_models.tables import ACTIVE, LEASE, RUN_STATES, UNCAPPED, lanes, reports, run_labels, runs
+from jurat_models.tables import ACTIVE, LEASE, UNCAPPED, lanes, reports, run_labels, runs
 
 Summary = dict[str, Any]
 Run = Row[*tuple[Any, ...]]
@@ -36,6 +36,17 @@ _LANES = select(lanes).where(lanes.c.run_id == bindparam("run")).order_by(lanes.
 
 def no_such_run(run_id: int) -> NotFound:
     return NotFound(f"There is no run {run_id}. `jurat runs` lists them.")
+
+
+def are_whole(store: Store, *run_ids: int) -> bool:
+    """Whether none of them was pruned or erased."""
+    with store.read() as db:
+        return set(db.scalars(select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.erased.is_(None)))) == set(run_ids)
+
+
+def refuse_if_erased(summary: Summary) -> None:
+    if summary["erased"]:
+        raise Conflict(f"The text of run {summary['id']} was erased, and only its figures remain. Start a new run.")
 
 
 def summary(store: Store, run_id: int) -> Summary:
@@ -108,6 +119,7 @@ def _summary(db: Connection, run: Run, *, means: bool) -> Summary:
         "cost_usd": total_usd([spend for meter in meters for spend in (meter.target, meter.judges)]),
         "max_cost": None if run.max_cost == UNCAPPED else run.max_cost,
         "spec_hash": run.spec_hash,
+        "erased": run.erased,
         "early_stopping": None,
         "pairwise": None,
         **run.origin,
@@ -165,20 +177,3 @@ def _waiting(db: Connection, run: Run, endpoints: dict[str, Condition]) -> str |
     if not outages and not run.standalone and run.now - run.touched_at > LEASE:
         return "No worker has taken up its work: they are busy, or the broker is down."
     return "\n".join(outages) or None
-
-
-class Load(NamedTuple):
-    runs: dict[str, int]
-    backlog: int
-    oldest_wait: float
-    workers: int
-
-
-def load(store: Store) -> Load:
-    """The whole system's work, for metrics."""
-    with store.read() as db:
-        by_state = dict(db.execute(select(runs.c.state, func.count()).group_by(runs.c.state)).all())
-        backlog = select(func.sum(lanes.c.total - lanes.c.done)).join(runs).where(runs.c.state.in_(ACTIVE))
-        oldest = select(Now() - func.min(runs.c.touched_at)).where(runs.c.state.in_(ACTIVE))
-        counts = {state: by_state.get(state, 0) for state in RUN_STATES}
-        return Load(counts, int(db.scalar(backlog) or 0), db.scalar(oldest) or 0, roster.alive(db))

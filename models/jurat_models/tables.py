@@ -76,6 +76,8 @@ datasets = Table(
     _column("rows", BigInteger),
     _column("bytes", BigInteger),
     _column("created_at", Double),
+    _column("used_at", Double, nullable=True),  # when it was last uploaded or named
+    _column("erased_at", Double, nullable=True),
     UniqueConstraint("sha256", "id_field"),
     sqlite_autoincrement=True,
 )
@@ -118,6 +120,7 @@ runs = Table(
     _column("baseline", Json, nullable=True),
     _column("decision", Text, nullable=True),  # as its summary has it, for filters
     _column("calibration", Json, nullable=True),  # by dimension: its `own`, and its judge's `earlier` one
+    _column("erased", Json, nullable=True),  # when, by whom, and the hash that its trials had
     CheckConstraint(f"state IN {RUN_STATES}", name="runs_state_known"),
     Index("runs_by_state", "state"),
     Index("runs_by_project", "project", "id"),
@@ -259,7 +262,20 @@ cache = Table(
     _column("created_at", Double),
 )
 
-workers = Table("workers", metadata, _column("name", Text, primary_key=True), _column("seen_at", Double))
+workers = Table(
+    "workers",
+    metadata,
+    _column("name", Text, primary_key=True),
+    _column("seen_at", Double),
+    _column("load", Json, nullable=True),
+)
+
+# One row: what all processes have ever counted, by series.
+counters = Table(
+    "counters", metadata, _column("id", Integer, primary_key=True, autoincrement=False), _column("totals", Json)
+)
+
+curbs = Table("curbs", metadata, _column("id", Id, primary_key=True), _column("terms", Json), sqlite_autoincrement=True)
 
 run_labels = Table(
     "run_labels",

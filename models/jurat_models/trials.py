@@ -1,6 +1,7 @@
 """Reading a run's stored trials."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, select
@@ -39,6 +40,13 @@ def _decoded(found: Iterator[tuple[int, int, str]]) -> Iterator[Trial]:
         trial = decode(body)
         trial.id = f"{lane}-{number}"
         yield trial
+
+
+def lines(store: Store, run_id: int) -> Iterator[bytes]:
+    """The stored text, as it is signed."""
+    found = stored(store, run_id)
+    while bodies := [body for _, _, body in islice(found, 20)]:
+        yield "\n".join([*bodies, ""]).encode()
 
 
 def lanes_of(db: Connection, run_id: int) -> dict[str, int]:

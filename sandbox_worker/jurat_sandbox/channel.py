@@ -9,6 +9,7 @@ TASK = "jurat.run_batch"
 # Everything that a sandbox worker touches starts with this, so that a Redis user can be confined to it.
 PREFIX = "jurat-sandbox:"
 ALIVE = f"{PREFIX}alive"  # exists while any sandbox worker lives
+WORKERS = f"{PREFIX}workers"  # each one's name and memory, scored by when it last said so
 # And a batch's token: exists while its sender wants it, and says whether a worker has taken it.
 WANTED, UNTAKEN, TAKEN = f"{PREFIX}wanted:", b"0", b"1"
 BUSY = f"{PREFIX}busy:"  # and a batch's token: exists while a live one has that batch

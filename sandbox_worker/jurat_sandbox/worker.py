@@ -5,11 +5,14 @@ import os
 import threading
 import time
 from contextlib import closing, suppress
+from secrets import token_hex
+from typing import Any
 
 from redis import Redis, RedisError
 
 from jurat_sandbox import channel, wire
 from jurat_sandbox.jail import Jail
+from jurat_sandbox.pulse import beat, peak_memory
 
 log = logging.getLogger(__name__)
 
@@ -70,9 +73,15 @@ class _Desk:
 
     def keep_signing(self) -> None:
         """Say that it lives, and which batches it has, so that their senders know when to send them again."""
+        name = said = token_hex(8)
         while True:
+            beat()
             with suppress(RedisError):
+                now: Any = self._redis.time()
                 signing = self._redis.pipeline(transaction=False)
+                signing.zremrangebyscore(channel.WORKERS, 0, now[0] - channel.REPLY_SECONDS)
+                signing.zrem(channel.WORKERS, said)
+                signing.zadd(channel.WORKERS, {(said := f"{name} {peak_memory()}"): now[0]})
                 for key in [channel.ALIVE, *(channel.BUSY + token for token in list(self._tokens))]:
                     signing.set(key, 1, ex=channel.SIGN_SECONDS)
                 signing.execute()

@@ -66,6 +66,23 @@ def chromium():
     return found
 
 
+def compose():
+    return conda_prefix("docker-compose", "docker-compose") / "bin/docker-compose"
+
+
+def prometheus(name):
+    """`prometheus` or `promtool`. Debian's package is only unpacked, since conda-forge's lacks the second."""
+    prefix = Path(sys.prefix, "tools/prometheus")
+    prefix.mkdir(parents=True, exist_ok=True)
+    with FileLock(prefix / "lock"):
+        if not (shutil.which(name) or (prefix / "usr/bin" / name).exists()):
+            fetch = "apt-get download prometheus promtool 2>/dev/null || apt-get download prometheus"
+            unpack = 'for each in *.deb; do dpkg -x "$each" .; done'
+            script = f"({fetch}) || (apt-get update && ({fetch})) && {unpack}"
+            subprocess.run(["sh", "-c", script], cwd=prefix, check=True, stdout=subprocess.DEVNULL)
+    return Path(shutil.which(name) or prefix / "usr/bin" / name)
+
+
 def schemathesis():
     """In an environment of its own, since it needs an older jsonschema-rs than Jurat does."""
     wanted = "schemathesis==4.32.5"
@@ -119,8 +136,12 @@ class _Service:
         with (self.folder / "log").open("ab") as log:
             self._process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **self._as)
 
-    def stop(self):
-        self._process.send_signal(self.stop_signal)
+    @property
+    def pid(self):
+        return self._process.pid
+
+    def stop(self, how=None):
+        self._process.send_signal(how or self.stop_signal)
         self._process.wait(30)
 
 
@@ -169,4 +190,7 @@ class Redis(_Service):
 
 if __name__ == "__main__":
     schemathesis()
+    compose()
+    chromium()
+    prometheus("promtool")
     print("Using {}, {} and {}".format(*install(), chromium() or "Playwright's Chromium"))

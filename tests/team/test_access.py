@@ -30,6 +30,7 @@ NEEDS = {
     "POST /reports/1/labels, POST /versions/1/activate, POST /versions/1/archive",
     "admin": "POST @accounts, POST @projects, POST @webhooks, DELETE @webhooks/1, POST @webhooks/1/retry, GET @callback-secret, "
     "POST @settings/builder, POST /projects, POST /settings/accounts, POST /settings/builder, POST /settings/webhooks, "
+    "GET @doctor, POST @curbs, DELETE @curbs/1, POST @prune, POST @runs/1/erase, POST @datasets/1/erase, "
     "POST /settings/webhooks/1/remove, POST /settings/webhooks/1/retry",
     "operator": "POST @permits, DELETE @permits/1",
 }

@@ -1,15 +1,17 @@
 """The `runs` queue on Celery and Redis. A message holds one chunk's or build's id, and nothing else."""
 
 import logging
+import os
+import signal
 from collections.abc import Sequence
 
 from celery import signals
 
-from jurat.errors import InputError
+from jurat.errors import InputError, WrongSchema
 from jurat_models.store import Store, Wake
 from jurat_sandbox import channel
 from jurat_workers.pools import RedisPools
-from jurat_workers.runner import SLOTS, Runner
+from jurat_workers.runner import Capacity, Runner
 from jurat_workers.sandbox import QueuedSandbox
 
 log = logging.getLogger(__name__)
@@ -39,9 +41,18 @@ class CeleryQueue:
     def close(self) -> None:
         self._app.close()
 
-    def serve(self, store: Store) -> None:
+    def serve(self, store: Store, capacity: Capacity) -> None:
         """Be a worker, until a signal ends it."""
-        runner = Runner(store, RedisPools(self._url), QueuedSandbox(self._url))
+        runner = Runner(store, RedisPools(self._url), QueuedSandbox(self._url), capacity)
+        refusals: list[WrongSchema] = []
+
+        def leave(error: WrongSchema) -> None:
+            """It can store nothing more, so its supervisor should put a newer one in its place."""
+            if not refusals:
+                refusals.append(error)
+                os.kill(os.getpid(), signal.SIGTERM)
+
+        runner.on_wrong_schema = leave
 
         @self._app.task(name=_TASK, shared=False)
         def run_chunk(chunk_id: int) -> None:
@@ -54,4 +65,6 @@ class CeleryQueue:
         signals.worker_shutting_down.connect(lambda **_: runner.stop(), weak=False)
         runner.start()
         log.info("The worker is ready, on the %s queue.", QUEUE)
-        channel.work(self._app, SLOTS)
+        channel.work(self._app, capacity.slots)
+        if refusals:
+            raise refusals[0]

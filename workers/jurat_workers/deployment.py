@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +14,7 @@ from jurat_models import schema
 from jurat_models.store import Store
 from jurat_workers.courier import Courier
 from jurat_workers.local import LocalQueue
+from jurat_workers.runner import Capacity
 
 # Without a broker, which runs does this process execute?
 Executes = Literal["all", "own", "none"]
@@ -46,22 +46,21 @@ class Deployment:
                 courier.start()
             if self.broker_url:
                 from jurat_workers.broker import CeleryQueue
-                from jurat_workers.sandbox import QueuedSandbox
 
-                store.has_broker, store.sandbox = True, partial(QueuedSandbox, self.broker_url)
+                store.broker_url = self.broker_url
                 store.publish = stack.enter_context(closing(CeleryQueue(self.broker_url))).publish
             elif executes != "none":
                 store.publish = stack.enter_context(closing(LocalQueue(store))).publish
             yield store
 
-    def work(self) -> None:
+    def work(self, capacity: Capacity) -> None:
         """Serve the `runs` queue."""
         if not self.broker_url:
             raise InputError("A worker needs JURAT_BROKER_URL, and the same JURAT_DB_URL as the server.")
         from jurat_workers.broker import CeleryQueue
 
         with self.open("none", lasting=True) as store:
-            CeleryQueue(self.broker_url).serve(store)
+            CeleryQueue(self.broker_url).serve(store, capacity)
 
     def migrate(self) -> None:
         with closing(Store(self.db_url)) as store:

@@ -3,12 +3,13 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from secrets import token_hex
 from time import monotonic
 from typing import Any
 
+import redis
 from kombu.exceptions import KombuError
 from redis import RedisError
 from redis.asyncio import Redis
@@ -31,6 +32,7 @@ class _Parcel:
     heard_of: float = -inf  # when it was last known to be on its way
     sent_at: float = -inf
     losses: int = 0
+    made_at: float = field(default_factory=monotonic)
 
 
 class QueuedSandbox:
@@ -56,10 +58,14 @@ class QueuedSandbox:
         finally:
             del self._parcels[token]
 
+    def backlog(self) -> tuple[int, float]:
+        parcels, now = list(self._parcels.values()), monotonic()
+        return sum(each.batch.count("\n") for each in parcels), max((now - each.made_at for each in parcels), default=0)
+
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        # Redis's client can swallow a cancellation that comes as it connects.
+        while going := [task for task in self._tasks if task.cancel()]:
+            await asyncio.wait(going, timeout=0.1)
         await self._redis.aclose()
         self._poster.shutdown(wait=False, cancel_futures=True)
 
@@ -121,3 +127,11 @@ class QueuedSandbox:
             )
             if (parcel := self._parcels.get(token)) and not parcel.reply.done():
                 parcel.reply.set_result(reply)
+
+
+def live_workers(url: str) -> list[float]:
+    """The peak memory of each sandbox worker that is alive. Raises RedisError if the broker cannot be reached."""
+    with redis.Redis.from_url(channel.redis_url(url), socket_timeout=2, socket_connect_timeout=2) as broker:
+        found: Any = broker.zrangebyscore(channel.WORKERS, broker.time()[0] - channel.SIGN_SECONDS, "+inf", 0, 10_000)
+    # They run untrusted code, so what they say is only ever a number here.
+    return [float(size) if (size := each.rpartition(b" ")[2][:15]).isdigit() else 0 for each in found]

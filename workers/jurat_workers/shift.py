@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from math import inf
 from secrets import token_hex
@@ -14,11 +14,13 @@ from jurat.calls.endpoint import Terms
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
 from jurat.cost.budget import Budget
+from jurat.counts import series
 from jurat.engine import Engine
 from jurat.errors import Conflict, PipelineError, Unavailable
 from jurat_models import recording, runs
 from jurat_models.leases import Claim
 from jurat_models.recipes import Recipe
+from jurat_models.recording import Progress
 from jurat_models.spending import Purse
 from jurat_models.store import Store
 from jurat_workers.cache import BatchedCache
@@ -111,6 +113,8 @@ class Shift:
             return
         for holding, report in zip(holdings, reports, strict=True):
             holding.stored(report)
+            if report.claim.chunk_id not in standing.lost:
+                self._count(report)
             if report.state != "leased" or report.claim.chunk_id in standing.lost:
                 holding.stop()
                 holding.released.set()
@@ -121,6 +125,11 @@ class Shift:
             self._engine.learn(standing.endpoints)
         elif self._wanted:
             self.stop()
+
+    def _count(self, report: Progress) -> None:
+        for status, times in Counter(trial.status for trial in report.trials.values()).items():
+            if status != "PENDING":
+                self._network.counts[series("trials", status.lower())] += times
 
     def _purse(self, working: bool) -> Purse | None:
         if self._budget is None:

@@ -49,11 +49,13 @@ class TrialPage(Filters):
 
 
 def _grid(run: Json, filters: Filters, targets: Sequence[str]) -> Grid:
-    compared = {name: card["comparison"] for name, card in run["targets"].items() if card["comparison"]}
+    cards = run["targets"] if filters.show == "changed" else {}
+    compared = {name: card["comparison"] for name, card in cards.items() if card["comparison"]}
     baselines = {
         name: (each["baseline_run"] or run["id"], each["baseline_label"])
         for name, each in compared.items()
         if each["baseline_label"]
+        and (not each["baseline_run"] or summaries.are_whole(store(), run["id"], each["baseline_run"]))
     }
     return Grid(store(), run["id"], Sieve(targets, filters.show, filters.dimension, filters.tag, filters.q), baselines)
 
@@ -114,7 +116,7 @@ def trial(run_id: int, query: TrialPage) -> Response:
         trial=found,
         most=most,
         answers=_answers(found, most, pairwise=bool(run["pairwise"])),
-        row=_row(run_id, number),
+        row={} if run["erased"] else _row(run_id, number),
         others=[(f"{place}-{number}", name) for place, name in enumerate(run["targets"])][:MOST_COLUMNS],
         before=before,
         after=after,

@@ -19,6 +19,7 @@ from jurat.calls.network import Network
 from jurat.calls.secrets import Secrets
 from jurat.cost.budget import Budget
 from jurat.cost.prices import Price
+from jurat.counts import CallCounter
 from jurat.results import Answer, Spend, Usage, failed
 
 TRIES = 7
@@ -56,13 +57,15 @@ class Endpoint:
         self._timeout = spec.timeout
         self._secrets = Secrets(spec.secret_names())
         self._connection = spec.connect(Link(network, self._secrets, terms.folder))
-        self._throttle = network.join(spec, self)
+        self._counter = CallCounter(network.counts, spec.adapter, spec.model or "")
         self._usual_output = float(spec.expected_output() or _FIRST_GUESS)
         self._usual_cost: float | None = None
         self._forces_schemas: bool | None = None
         self.health = Health(spec.outage_seconds, lambda: self._throttle.dismiss(self), resumed=terms.resumed)
+        self._throttle = network.join(spec, self)
         if problem := self._secrets.problem():
             self.health.halt(problem)
+        network.obey(spec, self, self.health.halt)
 
     async def close(self) -> None:
         await self._connection.close()
@@ -117,6 +120,7 @@ class Endpoint:
                 if ask.schema is not None and self._forces_schemas is None:
                     self._forces_schemas = ask.force
                 return outcome
+            self._counter.failed(outcome.kind.name.lower())
             if ask.schema is not None and ask.force and outcome.status in (400, 422) and not self._forces_schemas:
                 ask = replace(ask, force=False)  # some servers know only plain JSON mode
                 has_turn = health.state == "new"
@@ -133,6 +137,7 @@ class Endpoint:
             if spent >= self._terms.tries:
                 return failed(f"{outcome}; gave up after {tries} tries" if tries > 1 else str(outcome))
             successes = health.successes
+            self._counter.retried()
             await asyncio.sleep(outcome.wait + _back_off(outcome, spent))
 
     def _note(self, fault: Fault, sent: float, request: int, *, fresh: bool) -> None:
@@ -197,6 +202,7 @@ class Endpoint:
     def _pay(self, answer: Answer, spend: Spend) -> int:
         if answer.cost_usd is None and self._price:
             answer.cost_usd = self._price.cost(answer.usage)
+        self._counter.paid(answer)
         return spend.add(answer)
 
     def _account(self, answer: Answer, expected: Usage, sent: float, spend: Spend) -> None:
@@ -204,6 +210,7 @@ class Endpoint:
         if answer.latency_ms is None:
             answer.latency_ms = round(seconds * 1000, 1)
         used = self._pay(answer, spend)
+        self._counter.answered(seconds)
         self.health.succeeded(sent)
         weight = max(0.1, 1 / self.health.successes)
         if answer.usage:

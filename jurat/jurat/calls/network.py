@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Collection, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
@@ -12,11 +13,13 @@ from typing import TYPE_CHECKING
 
 from jurat import jsonio
 from jurat.adapters.base import Target
+from jurat.calls.curbs import Curb
 from jurat.calls.descriptors import socket_budget
 from jurat.calls.pacer import Pacer
 from jurat.calls.secrets import Secrets
 from jurat.calls.sharing import LocalPools, Pools
 from jurat.calls.throttle import Throttle
+from jurat.counts import Counts
 from jurat.generated.sandbox import LocalSandbox, Sandbox
 
 if TYPE_CHECKING:
@@ -32,10 +35,16 @@ _WHEN_IDLE = 1.0
 
 
 class Network:
-    def __init__(self, pools: Pools | None = None, sandbox: Sandbox | None = None) -> None:
+    def __init__(
+        self, pools: Pools | None = None, sandbox: Sandbox | None = None, most_calls: int | None = None
+    ) -> None:
         """`pools` shares the limits with other workers. Without a `sandbox`, checks are jailed on this machine."""
         self.sandbox = sandbox or LocalSandbox()
         self.pacer = Pacer()
+        self.counts: Counts = defaultdict(float)
+        self._most_calls = most_calls
+        self._curbs: Sequence[Curb] = ()
+        self._halts: dict[Hashable, tuple[Target, Callable[[str], None]]] = {}
         self._pools = pools or LocalPools()
         self._throttles: dict[str, Throttle] = {}
         self._session: ClientSession | None = None
@@ -47,6 +56,22 @@ class Network:
 
         self._session = self._session or http.open_session(self._sockets)
         return http.Route(self._session, url, headers, secrets)
+
+    def curb(self, curbs: Sequence[Curb]) -> None:
+        """Put these in force, in place of the last ones."""
+        if curbs != self._curbs:
+            self._curbs = curbs
+            for user, (spec, halt) in list(self._halts.items()):
+                self.obey(spec, user, halt)
+            self._needed.set()
+
+    def obey(self, spec: Target, user: Hashable, halt: Callable[[str], None]) -> None:
+        """Hold a user that has joined to the curbs, now and as they change."""
+        self._halts[user], ours = (spec, halt), [each for each in self._curbs if each.covers(spec)]
+        for throttle in (each for each in self._throttles.values() if user in each.users):
+            throttle.curbs = ours
+        for curb in (each for each in ours if each.halted):
+            halt(f"an operator has halted it ({curb.halted}). Once that is lifted, resume the run")
 
     def join(self, spec: Target, user: Hashable) -> Throttle:
         model = sha256(jsonio.dumps(spec.identity())).hexdigest()[:32]
@@ -62,6 +87,7 @@ class Network:
     def leave(self, users: Collection[Hashable]) -> None:
         for throttle in self._throttles.values():
             throttle.users = {user: limits for user, limits in throttle.users.items() if user not in users}
+        self._halts = {user: each for user, each in self._halts.items() if user not in users}
         self._needed.set()
 
     async def close(self) -> None:
@@ -92,7 +118,7 @@ class Network:
     async def _report(self) -> None:
         stale, reports = monotonic() - _WHEN_IDLE, {}
         for model, throttle in self._throttles.items():
-            throttle.sockets = max(1, self._sockets // len(self._throttles))
+            throttle.sockets = max(1, min(self._sockets, self._most_calls or self._sockets) // len(self._throttles))
             if throttle.active or not throttle.users or throttle.reported_at < stale:
                 reports[model] = throttle.report()
         for model, grant in (await self._pools.settle(reports)).items() if reports else ():

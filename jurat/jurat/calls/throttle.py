@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from math import inf
 from time import monotonic
 
 from jurat.calls.limits import Limits
-from jurat.calls.sharing import Grant, Report, lowest
+from jurat.calls.sharing import Declared, Grant, Report, lowest
 
 ADAPTIVE_START = 8
 # Even a declared concurrency is reached in steps, so that an unknown rate limit refuses few calls.
@@ -21,6 +21,7 @@ class Throttle:
 
     def __init__(self, most: int, on_need: Callable[[], None]) -> None:
         self.users: dict[Hashable, Limits] = {}
+        self.curbs: Sequence[object] = ()  # an operator's limits
         self.sockets = 1
         self._most = most
         self._on_need = on_need
@@ -125,6 +126,10 @@ class Throttle:
         if self._busiest >= int(self._opening):
             self._opening *= 2 ** min((now - self.reported_at) / _DOUBLES_EVERY, 1)
         declared = lowest(self.users.values())
+        if self.curbs:
+            # A cap must not lift a concurrency that is being found by adapting.
+            usual = Declared(declared.concurrency or (self._most if lowest(self.curbs).concurrency else None))
+            declared = lowest([declared, usual, *self.curbs])
         usable = min(self._opening, self.sockets, self._cut_to)
         report = Report(
             declared,

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from jurat.calls.health import Condition
+from jurat.counts import Counts
 from jurat.generated import replies
 from jurat.generated.patience import Patience
 from jurat.generated.sandbox import Sandbox
@@ -28,9 +29,10 @@ class _Waiting(NamedTuple):
 class Batcher:
     """One check's rows, in one run."""
 
-    def __init__(self, source: str, sandbox: Sandbox, *, keeps_prints: bool = False) -> None:
+    def __init__(self, source: str, sandbox: Sandbox, counts: Counts, *, keeps_prints: bool = False) -> None:
         self._source = source
         self._sandbox = sandbox
+        self._counts = counts
         self._keeps_prints = keeps_prints
         self._waiting: list[_Waiting] = []
         self._sending: set[asyncio.Task[None]] = set()
@@ -109,7 +111,9 @@ class Batcher:
         verdicts = [replies.verdict(line, keeps_prints=self._keeps_prints) for line in lines]
         for each in batch[: len(verdicts)]:
             each.patience.finished()
+        self._counts["sandbox_rows"] += len(verdicts) + bool(head.stopped)
         if head.stopped:
+            self._counts["sandbox_kills"] += 1
             batch[len(verdicts)].patience.stopped(head.stopped, seconds)
             verdicts.append(Verdict("ERROR", f"the check was stopped: {head.stopped}"))
         return verdicts

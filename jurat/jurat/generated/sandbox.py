@@ -22,6 +22,9 @@ class Sandbox(Protocol):
     async def run(self, batch: str) -> str:
         """The reply, however long that takes. It is outside input."""
 
+    def backlog(self) -> tuple[int, float]:
+        """The rows that are out, and the seconds that the oldest have waited. Any thread may ask."""
+
     async def close(self) -> None: ...
 
 
@@ -33,6 +36,9 @@ class LocalSandbox:
 
     async def run(self, batch: str) -> str:
         return await asyncio.get_running_loop().run_in_executor(self._threads, _jail().run, batch)
+
+    def backlog(self) -> tuple[int, float]:
+        return 0, 0  # it has no queue
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

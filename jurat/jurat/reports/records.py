@@ -43,7 +43,7 @@ def record(trial: Trial) -> dict[str, Any]:
         "target_cost_usd": total_usd([trial.target_spend]),
         "judge_cost_usd": total_usd([trial.judge_spend]),
         "checks": trial.checks,
-    }
+    } | ({"erased_sha256": trial.erased_sha256} if trial.erased_sha256 else {})
 
 
 def _lines(summary: Summary, trials: Trials) -> Iterator[str]:

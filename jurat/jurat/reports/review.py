@@ -43,6 +43,10 @@ def standing(summary: Figures) -> list[str]:
 def terms(summary: Figures) -> list[str]:
     """What was run, where that is not simply a pipeline file as it stands."""
     replaced, said = summary.get("replaced") or {"targets": [], "datasets": {}}, []
+    if erased := summary.get("erased"):
+        said.append(
+            f"Its inputs, answers and reasons were erased at {moment(erased['at'])}. Its figures are as they were."
+        )
     if summary.get("pipeline_version"):
         said.append(f"It ran version {summary['pipeline_version']}, of {summary['pipeline_name']}.")
     if replaced["targets"]:
