@@ -43,7 +43,7 @@ def split(reply: str, rows: int) -> tuple[Head, list[str]]:
     first, *lines = reply.split("\n")
     head = msgspec.json.decode(first, type=Head)
     head.layers = [name for name in wire.LAYERS if name in head.layers]
-    if not head.refused and not 0 < len(lines) + bool(head.stopped) <= rows:
+    if not head.refused and not min(1, rows) <= len(lines) + bool(head.stopped) <= rows:
         raise ValueError(f"it has {len(lines)} results for {rows} rows")
     return head, lines
 
