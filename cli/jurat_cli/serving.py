@@ -28,16 +28,16 @@ def serve(host: str, port: int) -> None:
 
 
 @click.command()
-@click.option("--slots", type=click.IntRange(1, 1024), default=128, show_default=True, help="Chunks to hold at once.")
+@click.option("--slots", type=click.IntRange(1, 1024), help="Chunks to hold at once [128, or to suit --max-calls].")
 @click.option("--max-calls", type=click.IntRange(min=1), metavar="N", help="Calls in flight, shared among its models.")
-def worker(slots: int, max_calls: int | None) -> None:
+def worker(slots: int | None, max_calls: int | None) -> None:
     """Execute runs from the broker's queue. It is one process: start more to scale."""
     from jurat import logs
     from jurat_workers.deployment import Deployment
     from jurat_workers.runner import Capacity
 
     logs.as_a_service("worker")
-    Deployment.from_environment().work(Capacity(slots, max_calls))
+    Deployment.from_environment().work(Capacity(slots, max_calls) if slots else Capacity.for_calls(max_calls))
 
 
 @click.command("sandbox-worker")

@@ -123,7 +123,12 @@ class Composed(ExitStack):
         env = {key: self.moved(value, name) for key, value in self.services[name].get("environment", {}).items()}
         words = [self.moved(each, name) for each in command or self.services[name]["command"]]
         log = self.enter_context((self.folder / f"{name}.log").open("a"))
-        options = {"stdout": log, "stderr": log, "env": env | {"PATH": self.path}, "cwd": self.folder} | options
+        options = {
+            "stdout": subprocess.DEVNULL,
+            "stderr": log,
+            "env": env | {"PATH": self.path},
+            "cwd": self.folder,
+        } | options
         process = self.enter_context(subprocess.Popen([*words, *map(str, more)], text=True, **options))
         self.callback(process.kill)
         return process

@@ -38,6 +38,11 @@ class Capacity(NamedTuple):
     slots: int = SLOTS
     calls: int | None = None  # in flight at once
 
+    @classmethod
+    def for_calls(cls, calls: int | None) -> "Capacity":
+        """Few calls get few slots, or it would hold chunks that other workers are free for."""
+        return cls(min(SLOTS, max(2, calls // 16)), calls) if calls else cls()
+
     @property
     def crowded(self) -> int:
         return max(self.slots * 3 // 4, min(self.slots, 8))
