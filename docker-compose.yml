@@ -3,7 +3,7 @@ name: jurat
 
 x-confined: &confined
   image: jurat
-  build: {context: ., dockerfile: deploy/Dockerfile}
+  pull_policy: never
   init: true
   read_only: true
   cap_drop: [ALL]
@@ -54,6 +54,7 @@ services:
     image: redis:7
     restart: unless-stopped
     networks: [back, sandbox]
+    mem_limit: 2g
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?Run deploy/make-env}
     command: >-
@@ -70,6 +71,7 @@ services:
 
   migrate:
     <<: *trusted
+    build: {context: ., dockerfile: deploy/Dockerfile}
     command: [jurat, migrate]
     restart: "no"
     depends_on:

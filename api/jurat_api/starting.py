@@ -1,7 +1,7 @@
 """Routes that take a pipeline: to run it, rescore with it, estimate it or ping it."""
 
-import asyncio
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from typing import Annotated, Any, Literal, cast
 
@@ -136,6 +136,7 @@ def _source(body: NewRun) -> dict[str, Any]:
 def ping(body: Submission) -> Response:
     """Call each target and judge of a pipeline once."""
     from jurat.ping import ping
+    from jurat_api.calling import on_the_network
 
     found = submissions.find(body)
     recipe = submissions.prepare(found, body, body.targets)
@@ -144,7 +145,7 @@ def ping(body: Submission) -> Response:
         if spending.cap_for(db, str(found.project), None):
             recipe.refuse_unpriced()
     [(_, case, _)] = recipe.order.trials(range(1), recipe.fetch)
-    results = asyncio.run(ping(recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1)))
+    results = on_the_network(partial(ping, recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1)))
     with store().write() as work:
         projects.charge(work.db, str(found.project), cost := sum(each["cost_usd"] or 0 for each in results))
         audit.note(work.db, guard.named(body.by), "pinged", {"cost_usd": cost}, found.project)

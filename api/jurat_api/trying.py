@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from flask import Response
@@ -15,10 +16,11 @@ from jurat.spec.plan import Plan
 from jurat.spec.source import Source
 from jurat.trying import as_row, lone_check, try_rows
 from jurat_api import guard, submissions
+from jurat_api.calling import on_the_network
 from jurat_api.fields import Acted, Request
 from jurat_api.replies import MAX_BODY, as_page, mode, store
 from jurat_api.routing import RUNNER, Routes
-from jurat_models import audit, curbs, projects, recipes, spending, versions
+from jurat_models import audit, projects, recipes, spending, versions
 from jurat_models.permits import ARRIVALS
 
 _DEADLINE = 60
@@ -51,7 +53,7 @@ def attempt(version_id: int, body: Attempt) -> Response:
     rows = [as_row(each.answer, each.row) for each in body.examples]
     trials: list[Trial] = []
     try:
-        asyncio.run(_try(plan, rows, Terms(recipe.prices, tries=1, keeps_prints=True), trials))
+        on_the_network(partial(_try, plan, rows, Terms(recipe.prices, tries=1, keeps_prints=True), trials))
     finally:
         with store().write() as work:
             nanos = sum(each.judge_spend.nano_usd for each in trials if each.judge_spend)
@@ -60,11 +62,9 @@ def attempt(version_id: int, body: Attempt) -> Response:
     return as_page([each.checks[0] for each in trials])  # type: ignore[misc]
 
 
-async def _try(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial]) -> list[Trial]:
-    from jurat_workers.sandbox import QueuedSandbox
-
-    network = Network(sandbox=QueuedSandbox(url) if (url := store().broker_url) else None)
-    network.curb(curbs.in_force(store()))
+async def _try(
+    plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial], network: Network
+) -> list[Trial]:
     work = asyncio.create_task(try_rows(plan, rows, network, terms, trials.extend))
     try:
         for _ in range(_DEADLINE // _PATIENCE):
@@ -76,4 +76,3 @@ async def _try(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials:
     finally:
         work.cancel()
         await asyncio.wait([work])
-        await network.close()

@@ -20,7 +20,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true, runAsUser: 999, fsGroup: 999, seccompProfile: {type: RuntimeDefault}}
-      volumes: [{name: tmp, emptyDir: {}}]
+      volumes: [{name: tmp, emptyDir: {}}, {name: shm, emptyDir: {medium: Memory, sizeLimit: 256Mi}}]
       containers:
         - name: postgres
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
@@ -34,6 +34,7 @@ spec:
             - {name: data, mountPath: /var/lib/postgresql/data}
             - {name: tmp, mountPath: /tmp, subPath: tmp}
             - {name: tmp, mountPath: /var/run/postgresql, subPath: run}
+            - {name: shm, mountPath: /dev/shm}
 ---
 apiVersion: v1
 kind: Service
@@ -70,4 +71,5 @@ spec:
             - {name: REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: jurat, key: REDIS_PASSWORD}}}
             - {name: SANDBOX_REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: jurat, key: SANDBOX_REDIS_PASSWORD}}}
           readinessProbe: {tcpSocket: {port: 6379}}
+          resources: {requests: {memory: 128Mi}, limits: {memory: 2Gi}}
           volumeMounts: [{name: tmp, mountPath: /tmp}]

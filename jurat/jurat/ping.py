@@ -18,9 +18,9 @@ from jurat.spec.cases import Case
 from jurat.spec.plan import Plan, target_label
 
 
-async def ping(plan: Plan, case: Case, terms: Terms) -> list[dict[str, Any]]:
+async def ping(plan: Plan, case: Case, terms: Terms, network: Network) -> list[dict[str, Any]]:
     """Targets get the case, and judges a trivial rubric. Nothing is retried or stored."""
-    network, brief = Network(), Brief(Rubric.read("The answer is a greeting."))
+    brief = Brief(Rubric.read("The answer is a greeting."))
     asks = {target_label(target.base): case.ask(target.prompt) for target in reversed(plan.targets)}
 
     async def one(label: str, spec: Target) -> dict[str, Any]:
@@ -45,10 +45,7 @@ async def ping(plan: Plan, case: Case, terms: Terms) -> list[dict[str, Any]]:
             **facts,
         }
 
-    try:
-        return await asyncio.gather(*(one(label, spec) for label, spec in plan.endpoints.items()))
-    finally:
-        await network.close()
+    return await asyncio.gather(*(one(label, spec) for label, spec in plan.endpoints.items()))
 
 
 async def _call(endpoint: Endpoint, ask: Ask, network: Network) -> Answer:

@@ -1,17 +1,17 @@
 """The regression gate of a run: choosing its baseline, and letting that decide."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, and_, select
+from sqlalchemy import Connection, and_, func, select
 
 from jurat import jsonio, regression
 from jurat.errors import PipelineError, suggest
 from jurat.regression import Past
 from jurat.scorecard import decide, worst_decision
 from jurat.spec.plan import Plan
-from jurat_models.tables import reports, runs
+from jurat_models.tables import lanes, reports, runs
 
 if TYPE_CHECKING:
     from jurat_models.recipes import Recipe
@@ -73,6 +73,15 @@ def standing(db: Connection, run_id: int, *, inclusive: bool = False) -> int | N
         return None
     newest = _NEWEST.where(runs.c.series == within, runs.c.id < run_id + inclusive).limit(1)
     return next(filter(None, (db.scalar(newest.where(kind)) for kind in _KINDS)), None)
+
+
+def passes_in_use(db: Connection) -> Iterator[int]:
+    """Runs that were never approved, and are the last of their series to pass with some target."""
+    for within in db.scalars(select(runs.c.series).where(runs.c.series.is_not(None)).distinct()).all():
+        latest = _NEWEST.where(runs.c.series == within, _KINDS[1]).limit(_MOST_CANDIDATES)
+        yield from db.scalars(
+            select(func.max(lanes.c.run_id)).where(lanes.c.run_id.in_(latest)).group_by(lanes.c.target)
+        )
 
 
 def inform(db: Connection, summary: Card, summarise: Summarise) -> None:

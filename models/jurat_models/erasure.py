@@ -1,8 +1,9 @@
 """Erasing a run's or a dataset's text. Its hashes, its figures and its audit trail remain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 from sqlalchemy import Connection, Text, bindparam, delete, select, update
@@ -10,12 +11,12 @@ from sqlalchemy import Connection, Text, bindparam, delete, select, update
 from jurat import jsonio
 from jurat.errors import Conflict
 from jurat.results import Answer, Verdict, Vote
-from jurat_models import audit, datasets, events, filing, tables, trials, window
+from jurat_models import audit, datasets, events, filing, summaries, tables, trials, window
 from jurat_models.actors import Actor
 from jurat_models.dialects import Now, iso, now
 from jurat_models.paging import scan, sha256_of
 from jurat_models.store import Store
-from jurat_models.tables import ACTIVE, cache, cases, chunks, holdings, lanes, runs, setups
+from jurat_models.tables import ACTIVE, builds, cache, cases, chunks, deliveries, holdings, lanes, runs, setups
 
 GONE = "(erased)"
 _BATCH = 500
@@ -26,34 +27,41 @@ _REWRITE = update(tables.trials).where(
 
 def erase_run(store: Store, actor: Actor, run_id: int, reason: str) -> list[int]:
     """With the rescores and pairwise runs that hold copies of its answers. Gives their ids. It can be repeated."""
-    found = _with_copies(store, {run_id})
-    _erase_all(store, actor, found, reason)
+    sources, source = _sources(store), run_id
+    while source := sources.get(source, 0):
+        if summaries.are_whole(store, source):
+            raise Conflict(f"Run {run_id} holds a copy of the answers of run {source}. Erase that, which erases both.")
+    summaries.summary(store, run_id)
+    _erase_all(store, actor, found := _with_copies(store, {run_id}), reason)
     store.scrub()
     return found
 
 
 def erase_dataset(store: Store, actor: Actor, dataset_id: int, reason: str) -> list[int]:
-    """With every run of it, since trials repeat their rows."""
-    _refuse_active(store, _with_copies(store, runs_of(store).get(dataset_id, set())))
-    with store.write() as work:
-        # With another `id_field`, the same bytes can be stored afresh.
-        marking = (
-            update(tables.datasets).filter_by(id=dataset_id).values(erased_at=Now(), id_field=f"{GONE} {dataset_id}")
-        )
-        if (digest := work.db.scalar(marking.returning(tables.datasets.c.sha256))) is None:
+    """With every run and build of it, since they repeat its rows. A file is stored once for each `id_field`."""
+    stored = tables.datasets
+    with store.read() as db:
+        if (digest := db.scalar(select(stored.c.sha256).filter_by(id=dataset_id))) is None:
             raise datasets.no_such_dataset(dataset_id)
-        for project in work.db.scalars(select(holdings.c.project).filter_by(dataset_id=dataset_id)).all() or [None]:
-            audit.note(
-                work.db,
-                actor,
-                "dataset.erased",
-                {"id": dataset_id, "sha256": digest, "reason": reason},
-                project or None,
-            )
-    # Found again, since no more can start now.
-    _erase_all(store, actor, found := _with_copies(store, runs_of(store).get(dataset_id, set())), reason)
+        twins = set(db.scalars(select(stored.c.id).filter_by(sha256=digest)))
+
+    def its_runs() -> list[int]:
+        return _with_copies(store, {run for each, ids in runs_of(store).items() if each in twins for run in ids})
+
+    _refuse_active(store, its_runs())
     with store.write() as work:
-        work.db.execute(delete(cases).filter_by(dataset_id=dataset_id))
+        for each in sorted(twins):  # with another `id_field`, the same bytes can be stored afresh
+            work.db.execute(update(stored).filter_by(id=each).values(erased_at=Now(), id_field=f"{GONE} {each}"))
+        holders = select(holdings.c.project).where(holdings.c.dataset_id.in_(twins)).distinct()
+        for project in work.db.scalars(holders).all() or [None]:
+            detail = {"id": dataset_id, "sha256": digest, "reason": reason}
+            audit.note(work.db, actor, "dataset.erased", detail, project or None)
+    _erase_all(store, actor, found := its_runs(), reason)  # found again, since no more can start now
+    jobs = scan(store, select(builds.c.id, builds.c.job), builds.c.id)
+    built = [build_id for build_id, job in jobs if twins.intersection(job["datasets"].values())]
+    with store.write() as work:
+        work.db.execute(delete(builds).where(builds.c.id.in_(built)))
+        work.db.execute(delete(cases).where(cases.c.dataset_id.in_(twins)))
     store.scrub()
     return found
 
@@ -67,12 +75,27 @@ def runs_of(store: Store) -> dict[int, set[int]]:
     return found
 
 
+def source_of(origin: Mapping[str, Any]) -> int | None:
+    """The run whose answers it has copied."""
+    return origin["rescore_of"] or (origin.get("pairwise") or {}).get("run")
+
+
+def _sources(store: Store) -> dict[int, int]:
+    """Of pruned runs too, since a copy of one may outlive it."""
+    found = {run_id: source_of(origin) for run_id, origin in scan(store, select(runs.c.id, runs.c.origin), runs.c.id)}
+    with store.read() as db:
+        pruned = db.execute(select(tables.audit.c.run_id, tables.audit.c.detail).filter_by(action="run.pruned"))
+        found |= {run_id: detail["copy_of"] for run_id, detail in pruned}
+    return {run_id: source for run_id, source in found.items() if source}
+
+
 def _with_copies(store: Store, run_ids: set[int]) -> list[int]:
     found = set(run_ids)
-    for run_id, origin in scan(store, select(runs.c.id, runs.c.origin), runs.c.id, min(run_ids)) if run_ids else ():
-        if (origin["rescore_of"] or (origin.get("pairwise") or {}).get("run")) in found:
+    for run_id, source in sorted(_sources(store).items()):
+        if source in found:
             found.add(run_id)
-    return sorted(found)
+    with store.read() as db:
+        return sorted(found.intersection(db.scalars(select(runs.c.id))))
 
 
 def _refuse_active(store: Store, run_ids: list[int]) -> None:
@@ -142,5 +165,7 @@ def _clear_the_rest(db: Connection, run_id: int) -> None:
     for position, meter in db.execute(select(lanes.c.position, lanes.c.meter).filter_by(run_id=run_id)).all():
         db.execute(update(lanes).filter_by(run_id=run_id, position=position).values(meter=meter | {"causes": {}}))
     db.execute(update(runs).filter_by(id=run_id).values(endpoints={}, reason=None))
+    its_link = deliveries.c.body.regexp_match(rf"/(runs|reports)/{run_id}[^0-9]")
+    db.execute(delete(deliveries).where(deliveries.c.event.in_(events.FAULTS), its_link))
     if db.execute(select(setups.c.setup).filter_by(run_id=run_id)).scalar_one().get("cache"):
         db.execute(delete(cache))  # its entries do not say whose they are

@@ -3,6 +3,7 @@
 The caller holds the run's row.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from jurat_models.dialects import Now, insert_if_new
 from jurat_models.tables import reports, runs
 from jurat_models.webhooks import EVENTS
 
+FAULTS = ("run.paused", "run.error")
 # After one of these, what a reviewer read earlier is out of date.
 NEW_EVIDENCE = (
     "run.resumed", "run.complete", "report.overridden", "report.override_cleared", "report.sent_back",
@@ -24,7 +26,9 @@ NEW_EVIDENCE = (
 def happened(db: Connection, run_id: int, actor: Actor, action: str, detail: Mapping[str, Any]) -> int:
     """Record it, once the change itself is written. Gives the audit entry's id."""
     summary = summaries.within(db, run_id)
-    entry = audit.note(db, actor, action, detail, summary["project"], run_id)
+    # After a colon, a fault may quote a row, and the trail can never be erased.
+    brief = {"reason": re.sub(": .*", ".", detail["reason"])} if action in FAULTS and detail["reason"] else {}
+    entry = audit.note(db, actor, action, {**detail, **brief}, summary["project"], run_id)
     change = {"stamp": entry, "changed_at": Now()} | ({"revision": entry} if action in NEW_EVIDENCE else {})
     db.execute(update(reports).filter_by(run_id=run_id).values(change))
     decision = None if summary["state"] in ("queued", "running") else summary["decision"]

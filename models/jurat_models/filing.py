@@ -1,6 +1,7 @@
 """Keeping each report's files, under JURAT_HOME/reports, as current as the database."""
 
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -16,10 +17,10 @@ from jurat.reports.records import Trials, record
 from jurat.results import Trial
 from jurat.sdk.documents import pieces, save
 from jurat_models import exports, review
-from jurat_models.dialects import now
+from jurat_models.dialects import Now, now
 from jurat_models.store import Store
 from jurat_models.summaries import Summary
-from jurat_models.tables import reports
+from jurat_models.tables import audit, reports
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,8 @@ MOST_TRIALS = 2000  # so that a huge run's files cost no more to rewrite than a 
 _WORST_FIRST = ("FAIL", "ERROR", "ABSTAIN", "PENDING", "PASS")
 _LOOK_EVERY = 2
 _LATE_COMMIT = 30
+_PRUNED = select(audit.c.run_id).filter_by(action="run.pruned")
+_SETTLED = select(audit.c.id).where(audit.c.at < Now() - _LATE_COMMIT).order_by(audit.c.id.desc()).limit(1)
 _writing = Lock()
 
 
@@ -98,12 +101,16 @@ def _counts(summary: Summary) -> dict[str, Any]:
 
 def keep_current(store: Store, stopping: Event) -> None:
     """For a server: follow what workers and other processes do. It begins with the files that it already has."""
-    since = None
+    since, looked_to = None, 0
     while not stopping.is_set():
         try:
             with store.read() as db:
                 began = now(db)
                 changed = db.scalars(select(reports.c.run_id).where(reports.c.changed_at > (since or 0))).all()
+                pruned = db.execute(_PRUNED.where(audit.c.id > looked_to)).all()
+                looked_to = db.scalar(_SETTLED) or looked_to
+            for (run_id,) in pruned:
+                shutil.rmtree(folder_of(store, run_id), ignore_errors=True)
             for run_id in changed:
                 if not stopping.is_set() and (since or folder_of(store, run_id).exists()):
                     refresh(store, run_id)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, select
 from jurat_models import audit, baselines, dialects, filing, projects, tables, window
 from jurat_models.actors import Actor
 from jurat_models.dialects import now
-from jurat_models.erasure import runs_of
+from jurat_models.erasure import runs_of, source_of
 from jurat_models.paging import equal
 from jurat_models.store import Store
 from jurat_models.tables import (
@@ -66,11 +66,10 @@ def _is_old(before: float) -> list[ColumnElement[bool]]:
 
 
 def _spared(db: Connection, old: set[int]) -> dict[str, set[int]]:
-    newest = db.scalars(select(func.max(runs.c.id)).where(runs.c.series.is_not(None)).group_by(runs.c.series)).all()
     findings = select(func.max(calibrations.c.run_id)).group_by(calibrations.c.fingerprint)
     found = {
         "signed": old.intersection(db.scalars(select(seals.c.run_id))),
-        "a baseline": old.intersection(baselines.standing(db, each, inclusive=True) for each in newest),
+        "a baseline": old.intersection(baselines.passes_in_use(db)),
         "a judge's calibration": old.intersection(db.scalars(findings)),
     }
     unfinished = select(runs.c.id, runs.c.origin).where(runs.c.state != "complete")
@@ -94,8 +93,8 @@ def _delete_run(store: Store, actor: Actor, run_id: int, before: float) -> bool:
         projects.charge(db, run.project, db.scalar(select(func.sum(lanes.c.spent)).filter_by(run_id=run_id)) or 0)
         for table in _OF_A_RUN:
             db.execute(delete(table).filter_by(run_id=run_id))
-        digest = db.scalar(delete(runs).filter_by(id=run_id).returning(runs.c.spec_hash))
-        audit.note(db, actor, "run.pruned", {"spec_hash": digest}, run.project, run_id)
+        digest, origin = db.execute(delete(runs).filter_by(id=run_id).returning(runs.c.spec_hash, runs.c.origin)).one()
+        audit.note(db, actor, "run.pruned", {"spec_hash": digest, "copy_of": source_of(origin)}, run.project, run_id)
     shutil.rmtree(filing.folder_of(store, run_id), ignore_errors=True)
     return True
 
@@ -134,8 +133,8 @@ def _delete_leftovers(store: Store, before: float, project: str | None) -> None:
     ended: list[Any] = [builds.c.state.not_in(ACTIVE), builds.c.touched_at < before, *equal(builds, project=project)]
     with store.write() as work:
         work.db.execute(delete(builds).where(*ended))
+        work.db.execute(delete(cache).where(cache.c.created_at < before))  # its entries do not say whose they are
         if project is None:
-            work.db.execute(delete(cache).where(cache.c.created_at < before))
             work.db.execute(delete(deliveries).where(deliveries.c.state != "pending", deliveries.c.created_at < before))
     with store.write() as work:
         dialects.lock_table(work.db, specs.name)  # or one could go between a new run's storing it and naming it

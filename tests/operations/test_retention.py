@@ -9,6 +9,7 @@ import jurat
 from jurat_models import trials
 from tests.support.pipelines import HELPFUL, SAYS_YES, write_pipeline, write_results
 from tests.support.provider import refuses, votes
+from tests.support.services import until
 from tests.support.team import recorded
 
 FORMATS = ("json", "jsonl", "csv", "html", "md", "junit")
@@ -39,7 +40,7 @@ def test_pruning_spares_what_is_signed_or_a_baseline_and_frees_no_budget(team_on
 
 def test_a_run_whose_baseline_was_pruned_still_opens(team, tmp_path):
     team.login("ann")
-    for marks in ("PP", "PPP"):
+    for marks in ("PP", "PPP", "PPPP"):
         team.operator.run(write_results(tmp_path, {"a": marks}), regression_against="last_done")
     team.operator.approve(2, by="ann")
     assert prune(team)["runs"] == [1]
@@ -119,3 +120,47 @@ def test_from_the_command_line(site):
     assert "It is erased" in site.jurat("erase", "--run", 1, "--reason", "a request", "--yes").stdout
     assert site.export(1)[0]["output"] is None
     assert "Deleted 1 run and 1 dataset" in site.jurat("prune", "--older-than", 1e-7).stdout
+
+
+def test_pruning_spares_the_baseline_of_each_target(team, tmp_path):
+    for results in ({"a": "PP", "b": "PP"}, {"a": "PP", "b": "PP"}, {"a": "PP"}):
+        team.operator.run(write_results(tmp_path, results))
+    assert prune(team)["spared"] == {"a baseline": [2, 3]}
+
+
+def test_erasure_follows_copies_past_a_pruned_run(team, tmp_path):
+    client, pipeline = team.operator, write_results(tmp_path, {"a": "PF"})
+    team.login("ann")
+    for source in (None, 1, 2):
+        client.run(pipeline, rescore_of=source)
+    for run in (1, 3):
+        client.approve(run, "fine", by="ann")
+    assert prune(team)["runs"] == [2]
+    with pytest.raises(jurat.Conflict, match="answers of run 1"):
+        client.call("POST", "/runs/3/erase", reason="a request", by="ann")
+    assert client.call("POST", "/runs/1/erase", reason="a request", by="ann") == {"runs": [1, 3]}
+
+
+def test_a_row_is_erased_from_faults_messages_builds_and_other_uploads(team_on_each_db, provider, receiver, tmp_path):
+    team, client = team_on_each_db, team_on_each_db.operator
+    team.login("ann")
+    provider.models["target"] = lambda call: refuses(401, f"not {call.text}")
+    for kind in ("standard", "slack"):
+        client.call("POST", "/webhooks", url=receiver.url, format=kind)
+    rows = [{"input": f"hush {n}", "key": n} for n in range(3)]
+    assert "hush" in client.run(write_pipeline(tmp_path, provider.target(), rows=rows))["reason"]
+    client.run(write_pipeline(tmp_path, provider.target(), rows=rows, suite={"columns": {"id": "key"}}))
+    terms = {"name": "p", "offline": True, "dataset": "rows.jsonl", "datasets": {"rows.jsonl": 2}}
+    client.call("POST", "/builds", requirements="Answers are JSON.", **terms)
+    until(lambda: client.call("GET", "/builds/1")["result"])
+    assert client.call("POST", "/datasets/1/erase", reason="a request", by="ann") == {"runs": [1, 2]}
+    assert "hush" not in team.everything_stored()
+    assert client.call("GET", "/builds")["items"] == []
+
+
+def test_a_server_deletes_its_files_of_a_run_that_was_pruned_elsewhere(site, tmp_path):
+    site.env["JURAT_DB_URL"] = f"sqlite:///{tmp_path}/shared.db"
+    site.serve().jurat("run", write_results(tmp_path, {"a": "PF"}), exits=1)
+    until((folder := tmp_path / ".jurat/reports/run_1").joinpath(".stamp").exists)
+    site.jurat("prune", "--older-than", 1e-7, env={"JURAT_SERVER": "", "JURAT_HOME": str(tmp_path / "other")})
+    assert until(lambda: not folder.exists())

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -89,12 +90,15 @@ def test_a_curb_caps_and_halts_a_run_that_is_under_way(anywhere, provider):
     assert "an operator has halted it (an incident)" in client.wait(1)["reason"]
     calls = len(seen)
     assert client.wait(client.resume(1)["id"])["state"] == "paused"
+    assert "an incident" in client.ping(site.folder / "jurat.yaml")[0]["error"]
     assert (len(seen), site.metric("jurat_halted_endpoints")) == (calls, 2)
     for curb in (2, 3):
         site.jurat("curb", "--lift", curb)
     provider.models["target"] = ANSWER
     assert counts(client.wait(client.resume(1)["id"]), "window") == (1500, 0, 0)
     assert provider.repeats("target") == 0
+    assert client.ping(site.folder / "jurat.yaml")[0]["ok"]
+    until(lambda: site.metric('jurat_calls_total{model="target",outcome="answered",provider="openai_compat"}') == 1501)
     assert '"a b/c"' in site.jurat("curb", "a b/c", "--concurrency", 1, exits=2).stderr
     assert [each["id"] for each in site.json("curb")] == [1]
 
@@ -151,3 +155,11 @@ def test_names_cannot_make_series_without_end(team):
     ]
     assert (len(lines), sum(float(each.split()[-1]) for each in lines)) == (metrics.MOST_MODELS + 1, 300)
     assert max(map(len, lines)) < 200
+
+
+def test_many_small_runs_at_once_all_finish_through_one_client(cluster, provider):
+    pipeline = write_pipeline(cluster.folder, provider.target())
+    with jurat.Client(cluster.url, timeout=60) as client, ThreadPoolExecutor(60) as threads:
+        runs = list(threads.map(client.run, [pipeline] * 60))
+    assert sorted((each["id"], each["decision"]) for each in runs) == [(n, "PASS") for n in range(1, 61)]
+    assert len(provider.to("target")) == 240

@@ -41,6 +41,8 @@ class Http:
             base_url=f"{self.server}/api/v1",
             headers={"Authorization": f"Bearer {token}"} if token else None,
             timeout=httpx.Timeout(timeout, connect=10),
+            # With more connections than it may keep, httpcore can close one that another thread has just taken.
+            limits=httpx.Limits(max_connections=32, max_keepalive_connections=32),
             transport=transport,
             trust_env=not is_loopback(url.host),
             verify=url.scheme == "https",  # plain HTTP has no use for the CA store, which is slow to load
