@@ -80,5 +80,5 @@ def test_the_table_of_checks_lists_each_one_with_its_settings():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.M)
+        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(errors="replace"), re.M)
         assert anchor in ["", *(heading.lower().replace(" ", "-").replace("'", "") for heading in headings)]

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from textwrap import indent
 
@@ -177,7 +178,7 @@ def test_a_reply_that_does_not_fit_its_batch_scores_nothing(reply):
             return reply
 
     async def score():
-        batcher = batching.Batcher("", Odd())
+        batcher = batching.Batcher("", Odd(), Counter())
         return await asyncio.gather(batcher.score("a"), batcher.score("b"))
 
     assert [each.status for each in asyncio.run(score())] == ["ERROR", "ERROR"]
@@ -269,7 +270,7 @@ def test_a_check_that_was_given_up_for_one_target_comes_back_with_a_verdict(monk
             return wire.pack(head, [] if bad else ['{"result": {"passed": true}}'])
 
     async def score_in_turn():
-        batcher = batching.Batcher("", StopsBadRows())
+        batcher = batching.Batcher("", StopsBadRows(), Counter())
         found = [await batcher.score(row, "a") for row in ["bad"] * 6 + ["good"] * 2]
         monkeypatch.setattr(patience, "TRY_AGAIN_AFTER", 60)
         found += [await batcher.score(*each) for each in [("bad", "b")] * 4 + [("good", "b"), ("good", "c")]]

@@ -36,9 +36,6 @@ class Provided(Target):
     def key_names(self) -> list[str]:
         return [str(name) for name in (self.key_env, self.params.get("api_key_env")) if name]
 
-    def identity(self) -> tuple[str | None, ...]:
-        return *super().identity(), self.destination()
-
     def destination(self) -> str | None:
         return str(self.params.get("base_url", self.endpoint) or "") or None
 

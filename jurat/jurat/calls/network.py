@@ -69,7 +69,9 @@ class Network:
         """Hold a user that has joined to the curbs, now and as they change."""
         self._halts[user], ours = (spec, halt), [each for each in self._curbs if each.covers(spec)]
         for throttle in (each for each in self._throttles.values() if user in each.users):
-            throttle.curbs = ours
+            # A registered provider's hosts share one, and none may lift another's cap.
+            specs = [self._halts[each][0] for each in throttle.users if each in self._halts]
+            throttle.curbs = [each for each in self._curbs if any(map(each.covers, specs))]
         for curb in (each for each in ours if each.halted):
             halt(f"an operator has halted it ({curb.halted}). Once that is lifted, resume the run")
 

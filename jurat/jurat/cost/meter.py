@@ -19,8 +19,8 @@ from jurat.stats import moments
 _STEP = 1.02  # latencies are counted in bands this wide, so a percentile is within 1%
 _PERCENTILES = (50, 90, 95, 99)
 _MOST_MODELS = _MOST_CAUSES = 20
-# What sets one error apart from others with its cause: quoted text, which may be an answer's, and ids.
-_PARTICULARS = re.compile(r"""((?:judge|target) "[^"]*")|".*|\b(?=\w*\d)\w{6,}""", re.DOTALL)
+# What sets one error apart from others with its cause: quoted text, which may be an answer's, ids and tries.
+_PARTICULARS = re.compile(r"""((?:judge|target) "[^"]*")|".*|(?<=gave up after )\d+|\b(?=\w*\d)\w{6,}""", re.DOTALL)
 _NOTHING = astuple(Spend())
 
 
