@@ -62,14 +62,13 @@ def attempt(version_id: int, body: Attempt) -> Response:
     return as_page([each.checks[0] for each in trials])  # type: ignore[misc]
 
 
-async def _try(
-    plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial], network: Network
-) -> list[Trial]:
+async def _try(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial], network: Network) -> None:
     work = asyncio.create_task(try_rows(plan, rows, network, terms, trials.extend))
     try:
         for _ in range(_DEADLINE // _PATIENCE):
             if (await asyncio.wait([work], timeout=_PATIENCE))[0]:
-                return work.result()
+                work.result()
+                return
             if waiting := network.sandbox.waiting:
                 raise Unavailable(f"The check could not be tried: {waiting}.")
         raise Refused(f"The check took over {_DEADLINE} s. Try fewer examples.")

@@ -32,7 +32,7 @@ def erase_run(store: Store, actor: Actor, run_id: int, reason: str) -> list[int]
         if summaries.are_whole(store, source):
             raise Conflict(f"Run {run_id} holds a copy of the answers of run {source}. Erase that, which erases both.")
     summaries.summary(store, run_id)
-    _erase_all(store, actor, found := _with_copies(store, {run_id}), reason)
+    _erase_all(store, actor, found := _with_copies(store, {run_id}, sources), reason)
     store.scrub()
     return found
 
@@ -46,7 +46,8 @@ def erase_dataset(store: Store, actor: Actor, dataset_id: int, reason: str) -> l
         twins = set(db.scalars(select(stored.c.id).filter_by(sha256=digest)))
 
     def its_runs() -> list[int]:
-        return _with_copies(store, {run for each, ids in runs_of(store).items() if each in twins for run in ids})
+        own = {run for each, ids in runs_of(store).items() if each in twins for run in ids}
+        return _with_copies(store, own, _sources(store))
 
     _refuse_active(store, its_runs())
     with store.write() as work:
@@ -89,9 +90,9 @@ def _sources(store: Store) -> dict[int, int]:
     return {run_id: source for run_id, source in found.items() if source}
 
 
-def _with_copies(store: Store, run_ids: set[int]) -> list[int]:
+def _with_copies(store: Store, run_ids: set[int], sources: Mapping[int, int]) -> list[int]:
     found = set(run_ids)
-    for run_id, source in sorted(_sources(store).items()):
+    for run_id, source in sorted(sources.items()):
         if source in found:
             found.add(run_id)
     with store.read() as db:

@@ -67,12 +67,12 @@ class Network:
 
     def obey(self, spec: Target, user: Hashable, halt: Callable[[str], None]) -> None:
         """Hold a user that has joined to the curbs, now and as they change."""
-        self._halts[user], ours = (spec, halt), [each for each in self._curbs if each.covers(spec)]
+        self._halts[user] = spec, halt
         for throttle in (each for each in self._throttles.values() if user in each.users):
             # A registered provider's hosts share one, and none may lift another's cap.
             specs = [self._halts[each][0] for each in throttle.users if each in self._halts]
             throttle.curbs = [each for each in self._curbs if any(map(each.covers, specs))]
-        for curb in (each for each in ours if each.halted):
+        for curb in (each for each in self._curbs if each.halted and each.covers(spec)):
             halt(f"an operator has halted it ({curb.halted}). Once that is lifted, resume the run")
 
     def join(self, spec: Target, user: Hashable) -> Throttle:
