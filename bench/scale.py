@@ -7,9 +7,10 @@ import re
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
 
 import psycopg
 
@@ -50,7 +51,7 @@ def peaks(site):
 
 
 def workload(site, endpoint, cases, targets):
-    (folder := site.folder / f"{cases}-{targets}").mkdir()
+    folder = Path(tempfile.mkdtemp(dir=site.folder))
     endpoint.write_workload(folder, cases)
     pipeline = yamlfile.parse((folder / "jurat.yaml").read_text(), "panel").value
     pipeline["targets"] = {f"m{n}": pipeline["targets"]["target"] | {"model": f"m{n}"} for n in range(targets)}
@@ -82,14 +83,15 @@ def million(trials):
         print(f"{USUAL:,} trials: {rate:,.0f} a second; {peaks(site)}", flush=True)
         before, used, waits = stored(), {name: cpu_seconds(pid) for name, pid in stores.items()}, []
         going = threads.submit(finish, client, large)
-        for _ in range(10):
-            time.sleep(trials / rate / 12)
+        while not wait([going], trials / rate / 60).done:
             waits.append(finish(client, small)[0])
+            if len(waits) % 10 == 0:
+                print(f"  after {client.summary(5)['progress']['done']:,}: {peaks(site)}", flush=True)
         seconds, run_id = going.result()
         print(
             f"{trials:,} trials: {trials / seconds:,.0f} a second, {trials / seconds / rate:.0%} of that; {peaks(site)}"
         )
-        print(f"20 rows meanwhile: {sorted(waits)[5]:.1f} s, at worst {max(waits):.1f}")
+        print(f"20 rows meanwhile, {len(waits)} times: {median(waits):.1f} s, at worst {max(waits):.1f}")
         print(f"Stored: {(stored() - before) / trials:,.0f} bytes a trial")
         for name, pid in stores.items():
             print(

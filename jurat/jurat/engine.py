@@ -163,7 +163,7 @@ class Engine:
                 trial.judge_spend = trial.judge_spend or Spend()
                 return endpoint.ask(ask, trial.judge_spend, (trial.trial, sample), **options)
 
-            await self._network.pacer.turn()
+            await self._network.pacer.turn(self)
             background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
             which = (trial.target, trial.suite, trial.case, trial.trial, index)
             verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid, which))

@@ -1,5 +1,7 @@
 """The `sandbox` queue: its names in Redis, and its Celery app. Both of its ends use this."""
 
+import gc
+import sys
 from typing import Any
 
 from celery import Celery, signals
@@ -51,7 +53,10 @@ def work(app: Celery, slots: int) -> None:
     """Be a worker, until a signal ends it."""
     signals.setup_logging.connect(lambda **_: None, weak=False)  # leaves logging as the command set it
     quiet: dict[str, Any] = {"quiet": True, "without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    app.Worker(pool_cls="threads", concurrency=slots, **quiet).start()
+    worker = app.Worker(pool_cls="threads", concurrency=slots, **quiet)
+    sys.__stdout__ = None  # type: ignore[misc]  # Celery announces a shutdown there, in a line that is not JSON
+    gc.freeze()  # or each full collection would walk every module, and stall all calls meanwhile
+    worker.start()
 
 
 def redis_url(broker_url: str) -> str:

@@ -1,11 +1,13 @@
 """The pool's arithmetic, on a simulated clock."""
 
+import asyncio
 import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jurat.calls.pacer import Pacer
 from jurat.calls.sharing import SEAT_EXPIRES, Declared, Pool, Report, settle
 
 START = 10**6
@@ -72,3 +74,17 @@ def test_an_undeclared_rate_is_found(rate, burst):
         news = {"accepted": taken, "hold": float(taken < starts)}
     assert accepted >= 0.92 * rate * 300
     assert refused <= 0.06 * accepted
+
+
+def test_a_small_run_is_not_paced_behind_a_large_one():
+    async def race():
+        pacer, order = Pacer(), []
+
+        async def start(run):
+            await pacer.turn(run)
+            order.append(run)
+
+        await asyncio.gather(*map(start, ["large"] * 1000 + ["small"] * 10))
+        return order
+
+    assert asyncio.run(race())[:40].count("small") == 10

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -9,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-import psycopg
 import pytest
 
 import jurat
@@ -103,23 +103,38 @@ def test_a_curb_caps_and_halts_a_run_that_is_under_way(anywhere, provider):
     assert [each["id"] for each in site.json("curb")] == [1]
 
 
-def test_a_process_leaves_a_schema_that_it_does_not_know_and_nothing_is_lost(cluster, provider):
-    def set_schema(version):
-        with psycopg.connect(cluster.env["JURAT_DB_URL"]) as db:
-            db.execute(f"UPDATE {schema.VERSION_TABLE} SET version_num = %s", [version])
+def next_release(folder):
+    """The ledger's package with one more migration, which rewrites the table that is being written to."""
+    package = shutil.copytree(Path(schema.__file__).parent, folder / "next/jurat_models")
+    head, source = f"{int(schema.HEAD) + 1:04}", package / "schema.py"
+    source.write_text(source.read_text().replace(f'HEAD = "{schema.HEAD}"', f'HEAD = "{head}"'))
+    (package / f"migrations/versions/{head}_next.py").write_text(
+        f"from alembic import op\nrevision, down_revision = {head!r}, {schema.HEAD!r}\n"
+        "def upgrade(): op.execute('ALTER TABLE trials ADD COLUMN luck float DEFAULT random()')\n"
+    )
+    return {"PYTHONPATH": str(package.parent)}
 
-    provider.models["target"], client = slowly(0.05), jurat.Client(cluster.url)
-    client.start(pipeline := write_pipeline(cluster.folder, provider.target(limits={"concurrency": 8}), rows=600))
-    until(lambda: len(provider.to("target")) > 100)
-    set_schema("9999")
+
+def test_a_migration_under_load_sends_old_processes_away_and_loses_nothing(cluster, provider):
+    provider.models["target"], client, new = slowly(0.05), jurat.Client(cluster.url), next_release(cluster.folder)
+    client.start(pipeline := write_pipeline(cluster.folder, provider.target(limits={"concurrency": 8}), rows=1200))
+    until(lambda: client.summary(1)["progress"]["done"])
+    assert "Run `jurat migrate`" in cluster.jurat("worker", exits=2, env=new).stderr
+    cluster.jurat("migrate", env=new)
     assert [each.wait(60) for each in cluster.workers] == [2, 2]
     assert httpx.get(f"{cluster.url}/readyz", trust_env=False).status_code == 503
     with pytest.raises(jurat.Unavailable, match="Upgrade Jurat"):
         client.start(pipeline)
     assert "Upgrade Jurat" in cluster.jurat("worker", exits=2).stderr
-    set_schema(schema.HEAD)
-    cluster.service("worker")
-    assert counts(client.wait(1), "window") == (600, 0, 0)
+    assert 0 < client.summary(1)["progress"]["done"] < 1200
+    provider.models["target"] = ANSWER
+    cluster.server.kill()
+    cluster.env |= new
+    client = jurat.Client(cluster.serve(workers=1).url)
+    assert counts(client.wait(1), "window") == (1200, 0, 0)
+    assert len({each["case"] for each in client.results(1)}) == 1200
+    logged = (cluster.folder / "services.log").read_text().splitlines()
+    assert [line for line in logged if not line.startswith("{") and "Upgrade Jurat" not in line] == []
 
 
 def test_a_backup_taken_during_a_run_is_restored_and_the_run_goes_on(cluster, postgres, provider, tmp_path):

@@ -13,6 +13,7 @@ import psycopg
 import redis
 
 import jurat
+from jurat_sandbox import channel
 from tests.support.pipelines import HELPFUL, write_pipeline
 from tests.support.processes import BenchEndpoint, Site
 from tests.support.services import Postgres, Redis, free_port, until
@@ -27,7 +28,7 @@ KINDS = [
     ("restart", "redis"),
     ("empty", "redis"),
 ]
-_SECONDS_EACH = 9  # the run is paced to outlast faults that take this long
+_SECONDS_EACH = 10  # the run is paced to outlast faults that take this long
 _API_FREEZE = 2
 _SAME = ("id", "case", "status", "input", "output", "error")
 
@@ -79,7 +80,10 @@ class Ordeal(ExitStack):
 
     def _suffer(self, what, whom, which, run_id):
         pool = self.processes.get(whom, [None])
-        victim, began = pool[which := which % len(pool)], time.time()
+        victim = pool[which := which % len(pool)]
+        if whom == "sandbox-worker":
+            self._stop_with_a_batch(victim)
+        began = time.time()
         held = [each for (each,) in self._query("SELECT id FROM chunks WHERE state IN ('queued', 'leased')")]
         match what:
             case "kill":
@@ -101,6 +105,22 @@ class Ordeal(ExitStack):
         if what == "freeze":
             victim.send_signal(signal.SIGCONT)
         return time.time() - began
+
+    def _stop_with_a_batch(self, victim):
+        """A batch takes milliseconds, so a fault at a random moment would mostly meet an idle worker."""
+        with redis.Redis.from_url(self.redis.url) as broker:
+
+            def taken():
+                keys = broker.keys(f"{channel.WANTED}*")
+                return {key for key, mark in zip(keys, broker.mget(keys), strict=True) if mark == channel.TAKEN}
+
+            while True:
+                if before := taken():
+                    victim.send_signal(signal.SIGSTOP)
+                    time.sleep(0.3)
+                    if before & taken():
+                        return
+                    victim.send_signal(signal.SIGCONT)
 
     def _await_recovery(self, run_id, held, since):
         """The API answers, trials are stored, every chunk is in live hands, and no batch of checks is left over."""

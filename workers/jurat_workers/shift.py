@@ -57,7 +57,7 @@ class Shift:
 
     def hold(self, claim: Claim, jobs: deque[Job]) -> Holding:
         """Start the jobs. The holding is released once the chunk is recorded or lost."""
-        holding = Holding(claim, self._plan, self._engine, jobs, self._urged.set)
+        holding = Holding(claim, self._plan, self._engine, jobs, self._chunk_ended)
         self.holdings.append(holding)
         if not jobs:
             self._urged.set()
@@ -75,7 +75,14 @@ class Shift:
     async def _feed(self) -> None:
         """Start trials in order, taking turns with other runs."""
         while any(holding.start_next() for holding in self.holdings):
-            await self._network.pacer.turn()
+            await self._network.pacer.turn(self._engine)
+        if any(holding.state != "leased" for holding in self.holdings):
+            self._urged.set()
+
+    def _chunk_ended(self) -> None:
+        """A flush brings more work, which is no use while there are trials yet to start."""
+        if self._feeding is None or self._feeding.done():
+            self._urged.set()
 
     async def _keep_flushing(self) -> None:
         idle = 0

@@ -141,11 +141,13 @@ class Endpoint:
             await asyncio.sleep(outcome.wait + _back_off(outcome, spent))
 
     def _note(self, fault: Fault, sent: float, request: int, *, fresh: bool) -> None:
+        self.health.failed(fault, sent, request, fresh=fresh)
+        if self.health.state == "halted":
+            return  # a person decides when to try again, and is not kept waiting then
         if fault.kind is Kind.THROTTLED:
             self._throttle.refused(sent, fault.wait, fresh=fresh)
         elif fault.kind is Kind.TIMEOUT:
             self._throttle.overloaded(sent)
-        self.health.failed(fault, sent, request, fresh=fresh)
 
     async def _try(self, request: Request, spend: Spend, tries: int, has_turn: bool) -> tuple[Answer | Fault, float]:
         """One call, and when it was sent."""

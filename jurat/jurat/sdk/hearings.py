@@ -47,7 +47,7 @@ def hear(rows: Sequence[dict[str, Any]], policy: Policy, panel: Panel, tick: Cal
 
     async def take_rows(engine: Engine, network: Network) -> None:
         for index, row in waiting:
-            await network.pacer.turn()
+            await network.pacer.turn(engine)
             case = suite.case(row, index + 1)
             trial = case.trial(target.name, 1)
             await engine.run(target, case, trial, lambda: None)
