@@ -16,7 +16,7 @@ from jurat_api.fields import Acted, Dollars, Id, Labelled, Limited, Request, Run
 from jurat_api.guard import actor, named
 from jurat_api.replies import as_download, as_json, as_page, store
 from jurat_api.routing import RUNNER, VIEWER, Routes
-from jurat_models import exports, filing, review, runs, summaries, tables, trials
+from jurat_models import exports, filing, regressions, review, runs, summaries, tables, trials
 from jurat_models.paging import equal
 
 BUNDLE = "bundle"
@@ -45,6 +45,11 @@ class Depth(Request):
 
 class Export(Depth):
     format: str = Field("jsonl", examples=[*FORMATS, BUNDLE])
+
+
+class Regressions(Request):
+    target: str | None = None
+    suite: str | None = None
 
 
 class Resumption(Acted):
@@ -122,3 +127,10 @@ def export(run_id: int, query: Export) -> Response:
         exports.with_analysis(store(), found, query.pass_k or 2)
     pieces = chosen.write(found, exports.trials_of(store(), run_id))
     return as_download(pieces, chosen.media_type, f"run_{run_id}{chosen.suffix}")
+
+
+@routes.get("/runs/<id:run_id>/regressions", VIEWER, "*/*")
+def regression_rows(run_id: int, query: Regressions) -> Response:
+    """The cases that failed or were overridden, as a dataset in JSONL."""
+    lines = (jsonio.dumps(row) + b"\n" for row in regressions.rows(store(), run_id, query.target, query.suite))
+    return as_download(lines, "application/x-ndjson", f"regressions_{run_id}.jsonl")

@@ -31,42 +31,53 @@ TERMS = (
     "strict",
     "validate",
 )
-AFTERWARDS = ("config", "out_dir", "formats", "gate", "fail_on_regression", "history", "label", "baseline", "sign")
-_PATHS = {"out_dir": "out_dir", "history": "history.path", "sign": "signing.key"}
-adapter_option = click.option(
-    "--adapter", metavar="NAME", help="A registered adapter, which makes a row of each record."
+AFTERWARDS = (
+    "config",
+    "out_dir",
+    "formats",
+    "gate",
+    "fail_on_regression",
+    "history",
+    "label",
+    "baseline",
+    "sign",
+    "attest",
 )
+_PATHS = {"out_dir": "out_dir", "history": "history.path", "sign": "signing.key"}
+adapter_option = click.option("--adapter", metavar="NAME", help="A trace adapter, which makes a row of each record.")
 JUDGE_OPTIONS = [
     click.option("--judge-provider", metavar="NAME", help="openai, anthropic, gemini, azure, bedrock, local, ..."),
     click.option("--judge-model", metavar="MODEL", help="The judge's model."),
     click.option("--judge-panel", metavar="M1,M2", help="Several judges, each MODEL or PROVIDER:MODEL."),
 ]
-_OPTIONS = [
-    click.option("--dataset", metavar="FILE", help="Score recorded rows, each on its own dimension."),
-    adapter_option,
+_SHARED = [
     config_option,
     click.option("--out-dir", metavar="DIR", help="Where the scorecard is written [.]."),
     click.option("--format", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html]."),
     *JUDGE_OPTIONS,
     click.option("--threshold", "thresholds", multiple=True, metavar="DIM=RATE", help="Repeatable."),
+    click.option("--sign", metavar="KEY", help="Sign scorecard.json with this private key."),
+    click.option("--attest", is_flag=True, default=None, help="Also write the agent card."),
+    click.option("--gate", is_flag=True, default=None, help="Let what a scan scored decide its exit status."),
+]
+_OPTIONS = [
+    click.option("--dataset", metavar="FILE", help="Score recorded rows, each on its own dimension."),
+    adapter_option,
+    *_SHARED,
     click.option("--purpose", type=click.Choice(["release", "scan", "self_test"]), help="[release]"),
     click.option("--require-dimension", "required_dimensions", multiple=True, metavar="DIM", help="Repeatable."),
     click.option("--strict/--no-strict", default=None, help="Refuse rows with no answer key [for a release]."),
     click.option("--validate/--no-validate", default=None, help="Without it, a bad row is an ERROR."),
-    click.option("--gate", is_flag=True, default=None, help="Let a scan exit 0 if what it scored passes."),
     click.option("--history", metavar="FILE", help="Compare with the baseline there, and add this run."),
     click.option(
         "--baseline", metavar="LABEL", help="[the latest comparable PASS]. For a pipeline, one of its targets."
     ),
     click.option("--fail-on-regression/--no-fail-on-regression", default=None, help="Let the baseline decide too."),
-    click.option("--sign", metavar="KEY", help="Sign scorecard.json with this private key."),
 ]
+dataset_options, scorecard_options = stacked(*_OPTIONS), stacked(*_SHARED)
 
 
-dataset_options = stacked(*_OPTIONS)
-
-
-def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
+def configured(given: Mapping[str, Any], pass_k: int | None, over: Mapping[str, Any] | None = None) -> "Config":
     """The config, under the options. Whatever could go wrong after the run is tried now, before it is paid for."""
     from jurat.sdk import history, judges_record
     from jurat.sdk.config import load_config
@@ -75,18 +86,18 @@ def configured(given: Mapping[str, Any], pass_k: int | None) -> "Config":
     arguments = {name: given[name] for name in TERMS[2:] if given[name] != ()}
     arguments["thresholds"] = dict(map(_threshold, given["thresholds"]))
     paths = {key: given[name] for name, key in _PATHS.items() if given[name]}
-    config = load_config(given["config"]).with_arguments(pass_k=pass_k, **arguments)
+    config = load_config(given["config"]).with_arguments(pass_k=pass_k, **arguments).overridden(over or {})
     config = config.overridden(
         {key: str(Path(path).expanduser().absolute()) for key, path in paths.items()}
         | {"reports.formats": given["formats"] or None, "history": {key: given[key] for key in ("label", "baseline")}}
         | {"gate": {"enabled": given["gate"], "fail_on_regression": given["fail_on_regression"]}}
+        | {"attest.enabled": given["attest"]}
     )
-    if config.get("attest.enabled"):
-        raise ConfigError(f"{config.path}: this version cannot write an agent card. Remove `attest`.")
     if key := config.place("signing.key"):
         from jurat.signing import load_private_key
 
         load_private_key(key)
+    if key or config.get("attest.enabled"):
         config = config.overridden({"reports.formats": list(dict.fromkeys([*config.get("reports.formats"), "json"]))})
     judges_record.configured(config)
     for name in config.get("reports.formats"):
@@ -125,12 +136,15 @@ def pipeline_of(config: "Config", dataset: str | None, adapter: str | None) -> d
     from jurat.sdk.hearings import as_pipeline
     from jurat.sdk.judging import panel_of
 
-    path = dataset_of(config, dataset, adapter)
+    refuse_to_overwrite(config, path := dataset_of(config, dataset, adapter))
+    gating = {"fail_on_regression": config.get("gate.fail_on_regression")}
+    return as_pipeline(path, config.policy(), panel_of(config)) | {"gating": gating}
+
+
+def refuse_to_overwrite(config: "Config", path: str) -> None:
     reports = [Path(config.place("out_dir") or ".", f"scorecard.{name}") for name in config.get("reports.formats")]
     if Path(path).resolve() in map(Path.resolve, reports):
         raise ConfigError(f"A report would overwrite {path}. Choose another --out-dir.")
-    gating = {"fail_on_regression": config.get("gate.fail_on_regression")}
-    return as_pipeline(path, config.policy(), panel_of(config)) | {"gating": gating}
 
 
 def check_resume(summary: dict[str, Any], config: "Config") -> None:
@@ -164,8 +178,7 @@ def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int
     card.judges_record |= judges_record.configured(config).of(card.judge_model, card.judge_provider)
     history.compare_as_configured(card, config)
     paths = write_reports(card, config.place("out_dir") or ".", config.get("reports.formats"))
-    if key := config.place("signing.key"):
-        paths.append(sign_file(next(path for path in paths if path.name == "scorecard.json"), key))
+    paths += _signed_and_attested(Path(config.place("out_dir") or ".", "scorecard.json"), config)
     if path := config.place("history.path"):
         history.append(card, path, config.get("history.label"))
     append_step_summary(lambda: card.render_markdown().encode())
@@ -178,7 +191,21 @@ def conclude(client: "Client", summary: dict[str, Any], config: "Config") -> int
         click.echo(printable(f"Wrote {', '.join(map(os.path.relpath, paths))}."), err=True)
     scored_ones = [each.passed for each in card.dimensions if not each.skipped]
     clean_scan = card.decision == "TRIAGE" and config.get("gate.enabled") and scored_ones and all(scored_ones)
-    return PASSED if card.overall_pass or clean_scan else NOT_PASSED
+    lost = any(each["lost"] for each in card.coverage.get("dropped", ()))
+    return PASSED if card.overall_pass or (clean_scan and not lost) else NOT_PASSED
+
+
+def _signed_and_attested(scorecard: Path, config: "Config") -> list[Path]:
+    key = config.place("signing.key")
+    paths = [sign_file(scorecard, key)] if key else []
+    if config.get("attest.enabled"):
+        from jurat import attesting
+        from jurat.attesting.sources import of_a_scorecard
+
+        paths += attesting.write_card(
+            attesting.agent_card(of_a_scorecard(scorecard, next(iter(paths), None))), scorecard.parent
+        )
+    return paths
 
 
 def append_step_summary(markdown: Callable[[], bytes]) -> None:

@@ -3,20 +3,24 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import click
 
 from jurat import InputError
-from jurat_cli.connection import config_option, connect, server_option
+from jurat_cli.connection import config_option, connect, server_option, stacked
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _scorecard_option = click.option("--scorecard", type=_FILE, default="scorecard.json", show_default=True)
-
-
-def _beside(scorecard: Path) -> Path:
-    return scorecard.with_name(f"{scorecard.stem}.sig.json")
+_evidence_options = stacked(
+    click.argument("file", required=False, type=click.Path(path_type=Path)),
+    _scorecard_option,
+    click.option("--signature", type=_FILE, help="[NAME.sig.json, beside the scorecard]"),
+    click.option(
+        "--public-key", metavar="KEY", help="Who must have signed: base64, or a file of keys [`signing.public_key`]."
+    ),
+    config_option,
+)
 
 
 @click.command()
@@ -55,26 +59,17 @@ def sign_file(scorecard: Path, key: Path, out: Path | None = None, at: datetime 
     from jurat import signing
     from jurat.sdk.documents import save
 
-    out = out or _beside(scorecard)
+    out = out or signing.beside(scorecard)
     if out.resolve() in (scorecard.resolve(), key.resolve()):
         raise InputError(f"The signature would overwrite {out}. Choose another --out.")
-    try:
-        document = signing.parse(signing.read(scorecard))
-    except ValueError as error:
-        raise InputError(f"{scorecard} cannot be signed: {error}. Give the scorecard's JSON.") from None
+    document = signing.load(scorecard, InputError)
     return save(out, [json.dumps(signing.sign(document, signing.load_private_key(key), at), indent=2), "\n"])
 
 
 @click.command()
-@click.argument("file", required=False, type=click.Path(path_type=Path))
-@_scorecard_option
-@click.option("--signature", type=_FILE, help="[NAME.sig.json, beside the scorecard]")
-@click.option(
-    "--public-key", metavar="KEY", help="Who must have signed: base64, or a file of keys [`signing.public_key`]."
-)
+@_evidence_options
 @click.option("--approved", is_flag=True, help="Also exit 1 unless it approves a full run with no mock.")
 @click.option("--target", "targets", multiple=True, metavar="NAME", help="Those that must be approved [all].")
-@config_option
 def verify(
     file: Path | None,
     scorecard: Path,
@@ -89,13 +84,11 @@ def verify(
     path, pinned = file or scorecard, _pinned(**keys)
     if (approved := approved or bool(targets)) and pinned is None:
         raise click.UsageError("Anyone can sign an approval, so say whose key must have: --public-key.")
-    is_bundle = path.is_dir() or (file is not None and signature is None and path.suffix.lower() != ".json")
+    is_bundle = file is not None and bundles.is_one(file, signature)
     try:
-        document, envelope = bundles.verify(path, pinned) if is_bundle else _verified(path, signature, pinned)
-        if not is_bundle and document.get("kind") == bundles.KIND:
-            raise signing.NotVerified(
-                "this is only a bundle's record. Give the bundle, so that its results are checked"
-            )
+        document, envelope = (
+            bundles.verify(path, pinned) if is_bundle else bundles.verify_scorecard(path, signature, pinned)
+        )
     except signing.NotVerified as error:
         click.echo(printable(f"NOT VERIFIED: {error}."))
         return NOT_PASSED
@@ -120,19 +113,32 @@ def _pinned(public_key: str | None, config: str | None) -> list[bytes] | None:
     return signing.load_public_keys(given, settings.path.parent if settings.path else Path()) if given else None
 
 
-def _verified(
-    scorecard: Path, signature: Path | None, pinned: list[bytes] | None
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    from jurat import signing
+@click.command()
+@_evidence_options
+@click.option("--target", metavar="NAME", help="Whose card, if the report has several.")
+@click.option("--out-dir", type=click.Path(file_okay=False, path_type=Path), help="[beside the file]")
+def attest(
+    file: Path | None, scorecard: Path, signature: Path | None, target: str | None, out_dir: Path | None, **keys: str
+) -> int:
+    """Write the agent card of a scorecard, or of a report's bundle. Exits 1 if its signature does not hold."""
+    from jurat import attesting, bundles, signing
+    from jurat.attesting import sources
 
-    files = []
-    for path in (scorecard, signature or _beside(scorecard)):
-        try:
-            files.append(signing.parse(signing.read(path)))
-        except ValueError as error:
-            raise signing.NotVerified(f"{path} cannot be read ({error})") from None
-    signing.verify(files[0], files[1], pinned)
-    return files[0], files[1]
+    path, pinned = file or scorecard, _pinned(**keys)
+    try:
+        if bundles.is_one(path, signature):
+            card = attesting.agent_card(sources.of_a_bundle(path, target, pinned))
+        else:
+            signature = signature or next(filter(Path.exists, [signing.beside(path)]), None)
+            card = attesting.agent_card(sources.of_a_scorecard(path, signature, pinned))
+    except signing.NotVerified as error:
+        click.echo(printable(f"NOT VERIFIED: {error}. No card was written."))
+        return NOT_PASSED
+    paths = attesting.write_card(card, out_dir or path.parent)
+    for status, names in card["coverage"].items():
+        click.echo(f"{status.title()}: {', '.join(names) or 'none'}")
+    click.echo(printable(f"Wrote {' and '.join(map(str, paths))}."), err=True)
+    return PASSED
 
 
 @click.command()
@@ -147,4 +153,4 @@ def keys() -> int:
     return PASSED
 
 
-COMMANDS = (verify, keys, keygen, sign)
+COMMANDS = (verify, keys, keygen, sign, attest)

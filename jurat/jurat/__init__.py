@@ -21,6 +21,7 @@ from jurat.errors import (
 if TYPE_CHECKING:
     from jurat.client import Client
     from jurat.generated.sandbox import sandbox_tier
+    from jurat.probes import probe
     from jurat.scorers.custom import ScorerSpec
     from jurat.scorers.examining import INVALID, LABELED, UNLABELED
     from jurat.scorers.results import DimensionResult, RowResult
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
         register_scorer,
         register_scorer_module,
     )
+    from jurat.sdk.scanning import scan
     from jurat.sdk.validation import ValidationReport, validate_dataset
     from jurat.stats import wilson_ci
 
@@ -49,13 +51,15 @@ __all__ = [
     "DatasetError", "DimensionResult", "Forbidden", "InputError", "Judge", "JuratError", "NotFound", "Panel",
     "PipelineError", "RegistryError", "RowResult", "Scorecard", "ScorerSpec", "Throttled", "Unauthorized",
     "Unavailable", "ValidationReport", "__version__", "calibrate", "compare", "dimensions", "evaluate", "load_config",
-    "load_dataset", "register_adapter", "register_provider", "register_reporter", "register_scorer",
-    "register_scorer_module", "sandbox_tier", "validate_dataset", "wilson_ci", "write_dataset", "write_reports",
+    "load_dataset", "probe", "register_adapter", "register_provider", "register_reporter", "register_scorer",
+    "register_scorer_module", "sandbox_tier", "scan", "validate_dataset", "wilson_ci", "write_dataset",
+    "write_reports",
 ]  # fmt: skip
 # Loaded on first use, so that `import jurat` and `jurat --help` are instant.
 _HOMES = {
     "client": "Client",
     "generated.sandbox": "sandbox_tier",
+    "probes": "probe",
     "scorers.custom": "ScorerSpec",
     "scorers.examining": "INVALID LABELED UNLABELED",
     "scorers.results": "DimensionResult RowResult",
@@ -68,6 +72,7 @@ _HOMES = {
     "sdk.judging": "Judge Panel",
     "sdk.registries": "dimensions register_adapter register_provider register_reporter "
     "register_scorer register_scorer_module",
+    "sdk.scanning": "scan",
     "sdk.validation": "ValidationReport validate_dataset",
     "stats": "wilson_ci",
 }

@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,27 @@ def verify(path: Path, pinned: Collection[bytes] | None) -> tuple[dict[str, Any]
         raise NotVerified(f"{path} is damaged, or is not a bundle ({error})") from None
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}). Check the path.") from None
+
+
+def is_one(path: Path, signature: Path | None) -> bool:
+    return path.is_dir() or (signature is None and path.suffix.lower() != ".json")
+
+
+def verify_scorecard(
+    path: Path, signature: Path | None, pinned: Collection[bytes] | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As `verify`, for a lone scorecard and its signature's file."""
+    document, envelope = signing.load(path), signing.load(signature or signing.beside(path))
+    signing.verify(document, envelope, pinned)
+    if document.get("kind") == KIND:
+        raise NotVerified("this is only a bundle's record. Give the bundle, so that its results are checked")
+    return document, envelope
+
+
+def pipeline(path: Path) -> dict[str, Any]:
+    """The pipeline in a bundle that has been verified."""
+    with nullcontext() if path.is_dir() else zipfile.ZipFile(path) as archive:
+        return dict(signing.parse(archive.read(PIPELINE) if archive else (path / PIPELINE).read_bytes())["pipeline"])
 
 
 def _verify(

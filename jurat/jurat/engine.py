@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from msgspec import convert
@@ -17,6 +17,7 @@ from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
+from jurat.conversing import converse, in_order
 from jurat.generated.batching import Batcher
 from jurat.generated.check import Generated, held_to
 from jurat.generated.sandbox import LABEL
@@ -71,7 +72,7 @@ class Engine:
         If the target is halted before it is asked, the trial is left without an answer.
         """
         try:
-            if (trial.answer is None or trial.answer.error) and not await self._answer(target, case, trial):
+            if (trial.answer is None or trial.answer.error) and not await self._answer(target, case, trial, on_paid):
                 return
             assert trial.answer is not None
             trial.checks = trial.checks or _unscored(case, trial.answer, pending=not trial.answer.error)
@@ -81,7 +82,7 @@ class Engine:
             log.exception("Trial %s of case %s failed", trial.trial, case.id)
             abandon(case, trial, f"internal error: {cause(error)}")
 
-    async def _answer(self, target: Contestant, case: Case, trial: Trial) -> bool:
+    async def _answer(self, target: Contestant, case: Case, trial: Trial, on_paid: Callable[[], None]) -> bool:
         """Get the trial an answer. False means that its target is halted."""
         ask = case.ask(target.prompt)
         trial.input = shown(target.spec, ask)
@@ -93,10 +94,16 @@ class Engine:
             label, trial.target_spend = target_label(target.base), trial.target_spend or Spend()
             try:
                 endpoint = self._endpoint(label, target.spec)
-                answer = await endpoint.ask(ask, trial.target_spend, trial.trial, fresh=trial.answer is None)
+                asking = partial(endpoint.ask, spend=trial.target_spend, draw=trial.trial, fresh=trial.answer is None)
+                if case.script:
+                    keep = partial(_keep_so_far, case, trial, on_paid)
+                    answer = await converse(target.spec, ask, case.script, trial.answer, asking, keep)
+                elif (answer := await asking(ask)).carried:
+                    answer = replace(answer, carried=None)
             except Halted as halt:
-                if halt.tried:
-                    trial.answer = failed(f"{label}: {halt}")
+                so_far = trial.answer if trial.answer and trial.answer.transcript else None
+                if halt.tried or so_far:
+                    trial.answer = replace(so_far or failed(""), error=f"{label}: {halt}")
                     trial.checks = _unscored(case, trial.answer, pending=True)
                 return False
         has_text = answer.text is not None or answer is not case.answer
@@ -165,6 +172,7 @@ class Engine:
 
             await self._network.pacer.turn(self)
             background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
+            background["conversation"] = in_order(trial.input, answer)
             which = (trial.target, trial.suite, trial.case, trial.trial, index)
             verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid, which))
         else:
@@ -188,6 +196,11 @@ def shown(spec: Target, ask: Ask) -> str | Messages | None:
 
 def _unscored(case: Case, answer: Answer, *, pending: bool) -> list[Verdict]:
     return [Verdict("ERROR", answer.error or NOT_YET, step.name, pending=pending) for step in case.steps]
+
+
+def _keep_so_far(case: Case, trial: Trial, on_paid: Callable[[], None], answer: Answer) -> None:
+    trial.answer, trial.checks = answer, _unscored(case, answer, pending=True)
+    on_paid()
 
 
 def abandon(case: Case, trial: Trial, reason: str) -> None:
@@ -235,6 +248,8 @@ def part_of(answer: Answer, name: Part) -> Answer | None:
     """The answer with one of its parts in place of its text, or None if that part is unknown."""
     if name == "answer":
         return answer
+    if name == "last_reply":
+        return replace(answer, text=answer.transcript[-1]["content"]) if answer.transcript else answer
     value = getattr(answer, name)
     return None if value is None else replace(answer, text=jsonio.as_text(value), tool_calls=None)
 

@@ -4,7 +4,7 @@ A lone surrogate becomes U+FFFD, and NaN and Infinity become null. NUL is kept: 
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NoReturn
 
@@ -55,6 +55,17 @@ def dumps(value: object) -> bytes:
         return _encode(value)
     except UnicodeEncodeError:
         return _encode(clean(msgspec.to_builtins(value, enc_hook=_plain)))
+
+
+def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """A stream of JSONL, in blocks that end where a line does."""
+    rest = bytearray()
+    for block in blocks:
+        lines, ended, tail = block.rpartition(b"\n")
+        if ended:
+            yield bytes(rest + lines)
+            rest.clear()
+        rest += tail
 
 
 def as_text(value: object) -> str:

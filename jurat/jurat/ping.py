@@ -21,7 +21,7 @@ from jurat.spec.plan import Plan, target_label
 async def ping(plan: Plan, case: Case, terms: Terms, network: Network) -> list[dict[str, Any]]:
     """Targets get the case, and judges a trivial rubric. Nothing is retried or stored."""
     brief = Brief(Rubric.read("The answer is a greeting."))
-    asks = {target_label(target.base): case.ask(target.prompt) for target in reversed(plan.targets)}
+    asks = {target_label(target.base): next(case.asks(target)) for target in reversed(plan.targets)}
 
     async def one(label: str, spec: Target) -> dict[str, Any]:
         ask = asks.get(label) or Ask(brief.messages({"answer": "Hello."}), schema=brief.schema)

@@ -52,6 +52,9 @@ class Answer(Struct, omit_defaults=True, dict=True):
     cached: bool = False
     actions: list[str] | None = None  # what an agent did, if that is more than its tool calls
     state: Any = None  # what it left behind
+    carried: Any = None  # what a provider wants back with its tool calls, such as signed thoughts
+    transcript: Messages | None = None  # of a scripted conversation: all that followed the trial's input
+    conversation_id: str | None = None
 
     @cached_property
     def json(self) -> Any:

@@ -81,6 +81,18 @@ def read(path: Path) -> bytes:
         raise InputError(f"Cannot read {path} ({error.strerror}). Check the path.") from None
 
 
+def load(path: Path, refusal: type[JuratError] = NotVerified) -> dict[str, Any]:
+    try:
+        return parse(read(path))
+    except ValueError as error:
+        raise refusal(f"{path} cannot be read as a scorecard's or a signature's JSON ({error})") from None
+
+
+def beside(scorecard: Path) -> Path:
+    """Where a scorecard's signature usually is."""
+    return scorecard.with_name(f"{scorecard.stem}.sig.json")
+
+
 def load_private_key(path: Path) -> Ed25519PrivateKey:
     try:
         key = serialization.load_pem_private_key(read(path), None)

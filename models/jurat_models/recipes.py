@@ -149,7 +149,7 @@ class Recipe:
         if more or not (suite.by_row and suite.by_row.recorded) or len(self.plan.targets) > 1:
             return None
         bench, dimensions = suite.by_row.bench, self.plan.dimensions(self.order.picked)
-        return {
+        found = {
             "dataset": suite.spec.dataset,
             "dataset_sha256": datasets.sha256_of(self.store, self.setup.datasets[str(suite.spec.dataset)].id),
             "judge_model": bench.model,
@@ -161,6 +161,9 @@ class Recipe:
             ),
             "suite_sha256": suite_sha256(self.setup.censuses[0].suite_sum),
         }
+        if survey := suite.spec.by_row and suite.spec.by_row.survey:
+            found |= {"dataset": survey["log"], "dataset_sha256": survey["log_sha256"], "survey": survey}
+        return found
 
     def refuse_to_run(self, max_cost: float | None) -> None:
         """Raise InputError if its checks cannot be jailed here, or its cap cannot be kept."""

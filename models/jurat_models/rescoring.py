@@ -47,10 +47,11 @@ def _compare_requests(scratch: sqlite3.Connection, source: Recipe, recipe: Recip
     """Refuse a case whose request has changed, in its question or in any other field that goes into it."""
 
     def requests(of: Recipe) -> Iterator[tuple[bytes, bytes]]:
-        spec, prompt = next((each.spec, each.prompt) for each in of.plan.targets if each.name == target.name)
+        same = next(each for each in of.plan.targets if each.name == target.name)
         for _, _, case in of.order.each_case(of.fetch):
-            ask = case.ask(prompt)
-            yield jsonio.dumps([case.suite.id, case.id]), sha256(jsonio.dumps([ask.question, spec.check(ask)])).digest()
+            ask = next(case.asks(same))
+            request = jsonio.dumps([ask.question, same.spec.check(ask), case.script])
+            yield jsonio.dumps([case.suite.id, case.id]), sha256(request).digest()
 
     scratch.execute("DELETE FROM sent")
     scratch.executemany("INSERT INTO sent VALUES (?, ?)", requests(source))

@@ -7,7 +7,8 @@ import jurat
 from jurat import DatasetError, DimensionResult, RegistryError, RowResult, ScorerSpec
 from jurat.adapters import ADAPTERS
 from jurat.scorers import SCORERS
-from jurat.sdk.registries import EXTRACTORS, REPORTERS
+from jurat.sdk.registries import REPORTERS
+from jurat.traces import EXTRACTORS
 from tests.support.rows import CLEAN, GROUNDED, only_row, save, score
 
 OWN = {"dimension": "own", "agent_output": "x"}

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from itertools import groupby
 from typing import Any
 
 from jurat.adapters.chat import Chat
@@ -9,7 +10,7 @@ from jurat.tool_calls import read_tool_call
 
 MAX_TOKENS = 4096  # the API insists on a cap
 _INSTRUCTING = ("system", "developer")
-_DELTAS = {"text": "text", "thinking": "thinking", "partial_json": "arguments"}
+_DELTAS = {"text": "text", "thinking": "thinking", "signature": "signature", "partial_json": "arguments"}
 
 
 class Anthropic(Chat, kind="anthropic"):
@@ -51,7 +52,16 @@ class Anthropic(Chat, kind="anthropic"):
             tool_calls=[read_tool_call(block) for block in content if block["type"] == "tool_use"] or None,
             usage=read_usage(reply.get("usage")),
         )
+        if answer.tool_calls:
+            answer.carried = [block for block in content if block["type"].endswith("thinking")] or None
         return self.ended(answer, reply.get("stop_reason"))
+
+    def spoken(self, said: Messages) -> Messages:
+        turns: Messages = []
+        for is_agent, group in groupby(said, lambda each: each["role"] == "assistant"):
+            if blocks := [block for each in group for block in _blocks(each)]:  # the API refuses an empty turn
+                turns.append({"role": "assistant" if is_agent else "user", "content": blocks})
+        return turns
 
     def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
         if not events or events[-1].get("type") != "message_stop":
@@ -79,3 +89,10 @@ class Anthropic(Chat, kind="anthropic"):
 
     def expected_output(self) -> int | None:
         return super().expected_output() or MAX_TOKENS
+
+
+def _blocks(said: dict[str, Any]) -> list[dict[str, Any]]:
+    if said["role"] == "tool":
+        return [{"type": "tool_result", "tool_use_id": said["tool_call_id"], "content": said["content"]}]
+    text = [{"type": "text", "text": said["content"]}] if said["content"].strip() else []
+    return [*said.get("carried", ()), *text, *({"type": "tool_use", **call} for call in said.get("tool_calls", ()))]

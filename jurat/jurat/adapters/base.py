@@ -14,7 +14,7 @@ from jurat.calls.limits import Limits
 from jurat.calls.secrets import Secrets
 from jurat.cost.prices import Price
 from jurat.fields import required
-from jurat.jsonio import is_number
+from jurat.jsonio import as_text, is_number
 from jurat.registry import Registry
 from jurat.results import Answer, Messages
 from jurat.spec.credentials import refuse_secrets
@@ -166,6 +166,10 @@ class Target(Settings):
         """The most tokens that an answer may have, if the settings say."""
         return None
 
+    def spoken(self, said: Messages) -> Messages:
+        """A conversation's turns, as the target takes them. Most take those of OpenAI's Chat Completions."""
+        return list(map(_as_chat_message, said))
+
     def check(self, ask: Ask) -> Request | None:
         """Raise ValueError if a case cannot be sent. It is called for every row, before any call."""
         return self.request(ask, dict.fromkeys(self.secret_names(), "secret"))
@@ -175,3 +179,17 @@ class Target(Settings):
 
     def connect(self, link: Link) -> Connection:
         raise NotImplementedError
+
+
+def _as_chat_message(said: dict[str, Any]) -> dict[str, Any]:
+    message: dict[str, Any] = {key: said[key] for key in ("role", "content", "tool_call_id") if key in said}
+    if calls := said.get("tool_calls"):
+        message["tool_calls"] = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": call["name"], "arguments": as_text(call["input"])},
+            }
+            for call in calls
+        ]
+    return message

@@ -47,6 +47,14 @@ class Ollama(Chat, kind="ollama"):
         )
         return self.ended(answer, reply.get("done_reason", "stop") if reply.get("done") else "unfinished")
 
+    def spoken(self, said: Messages) -> Messages:
+        messages = super().spoken(said)
+        for message, each in zip(messages, said, strict=True):
+            message |= {"tool_name": each["name"]} if each["role"] == "tool" else {}
+            for sent, call in zip(message.get("tool_calls", ()), each.get("tool_calls", ()), strict=True):
+                sent["function"]["arguments"] = call["input"]
+        return messages
+
     def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
         if not events or not events[-1].get("done"):
             return None

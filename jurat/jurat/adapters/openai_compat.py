@@ -9,6 +9,7 @@ from jurat.results import Answer, Messages
 from jurat.tool_calls import read_tool_call
 
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
+_CARRIED = ("reasoning_content", "reasoning_details")  # DeepSeek and OpenRouter want these back
 
 
 class OpenAICompat(Chat, kind="openai_compat"):
@@ -38,9 +39,20 @@ class OpenAICompat(Chat, kind="openai_compat"):
         answer = Answer(_text(content), reasoning=reasoning, usage=read_usage(reply.get("usage")))
         if calls := message.get("tool_calls") or list(filter(None, [message.get("function_call")])):
             answer.tool_calls = [read_tool_call(call) for call in calls]
+            carried = {key: message[key] for key in _CARRIED if message.get(key)}
+            extras = [call.get("extra_content") for call in calls]
+            answer.carried = (carried | {"extras": extras} if any(extras) else carried) or None
         if refusal := _text(message.get("refusal")) or parts(content, "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
         return self.ended(answer, "error" if choice.get("error") else choice.get("finish_reason"))
+
+    def spoken(self, said: Messages) -> Messages:
+        messages = super().spoken(said)
+        for message, carried in zip(messages, (each.get("carried", {}) for each in said), strict=True):
+            message |= {key: carried[key] for key in _CARRIED if key in carried}
+            for call, extra in zip(message.get("tool_calls", ()), carried.get("extras", ()), strict=False):
+                call |= {"extra_content": extra} if extra else {}  # Gemini's signature of its thoughts
+        return messages
 
     def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
         choices = [choice for event in events for choice in event.get("choices") or ()]
@@ -54,6 +66,7 @@ class OpenAICompat(Chat, kind="openai_compat"):
             call = calls.setdefault(
                 piece.get("index", len(calls)), {"id": piece.get("id"), "name": "", "arguments": ""}
             )
+            call |= {"extra_content": piece["extra_content"]} if piece.get("extra_content") else {}
             for key in ("name", "arguments"):
                 call[key] += (piece.get("function") or {}).get(key) or ""
         latest = {key: event[key] for event in events for key in ("model", "usage") if event.get(key)}

@@ -4,6 +4,7 @@ from typing import Any
 
 from jurat.adapters.chat import Chat
 from jurat.adapters.replies import parts, read_usage
+from jurat.jsonio import as_text
 from jurat.results import Answer, Messages
 from jurat.tool_calls import read_tool_call
 
@@ -45,12 +46,35 @@ class OpenAIResponses(Chat, kind="openai_responses"):
             tool_calls=[read_tool_call(call) for call in items("function_call")] or None,
             usage=read_usage(reply.get("usage")),
         )
+        if answer.tool_calls:  # nothing is stored there, so only reasoning that comes encrypted can be sent back
+            answer.carried = [each for each in items("reasoning") if each.get("encrypted_content")] or None
         if refusal := parts(content, "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
         if reply.get("status", "completed") == "completed":
             return answer
         reason = (reply.get("incomplete_details") or {}).get("reason")
         return self.ended(answer, reason if reason in ("max_output_tokens", "content_filter") else "unfinished")
+
+    def spoken(self, said: Messages) -> Messages:
+        items: Messages = []
+        for each in said:
+            items += each.get("carried", ())
+            if each["role"] == "tool":
+                items.append(
+                    {"type": "function_call_output", "call_id": each["tool_call_id"], "output": each["content"]}
+                )
+            elif each["content"]:
+                items.append({"role": each["role"], "content": each["content"]})
+            items += [
+                {
+                    "type": "function_call",
+                    "call_id": call["id"],
+                    "name": call["name"],
+                    "arguments": as_text(call["input"]),
+                }
+                for call in each.get("tool_calls", ())
+            ]
+        return items
 
     def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
         return next((event["response"] for event in events if event.get("type") in _LAST), None)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
+from jurat import jsonio
 from jurat.client.http import Json
 from jurat.client.pipelines import Datasets, Pipeline, Pipelines, Targets
 from jurat.errors import Unavailable
@@ -124,6 +125,12 @@ class Runs(Pipelines):
     def export(self, run_id: int, format: str = "jsonl") -> Iterator[bytes]:  # noqa: A002
         """The export, as a stream of blocks."""
         return self._stream(f"/runs/{run_id}/export", format=format)
+
+    def regressions(self, run_id: int, *, target: str | None = None, suite: str | None = None) -> Iterator[Json]:
+        """The rows of the cases that failed or were overridden, for `write_dataset`."""
+        query = {name: value for name, value in (("target", target), ("suite", suite)) if value is not None}
+        for block in jsonio.whole_lines(self._stream(f"/runs/{run_id}/regressions", **query)):
+            yield from map(jsonio.trusted, block.splitlines())
 
     def pause(self, run_id: int) -> Summary:
         return self._post(f"/runs/{run_id}/pause")

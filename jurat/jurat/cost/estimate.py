@@ -39,7 +39,7 @@ class _Sum:
 def estimate(
     plan: Plan, order: Order, fetch: Fetch, prices: Mapping[str, Price | None], *, replay: bool
 ) -> dict[str, Any]:
-    """Calls are exact, short-circuits and retries aside. Tokens come from the size of a sample of requests."""
+    """Calls are exact, bar short-circuits, retries and conversations. Tokens come from a sample of requests."""
     cases = list(order.sample(_ROWS_READ, fetch))
     targets = {}
     for target in plan.targets:
@@ -65,9 +65,17 @@ def _calls(plan: Plan, target: Contestant, case: Case) -> Iterator[tuple[str, st
     if isinstance(target.spec, Recorded):
         answer = case.recorded(target.spec)
     else:
-        usage = _usage(target.spec, ask, ANSWER_TOKENS)
-        answer = Answer("word" * (usage.output_tokens or 0))
-        yield "target", target_label(target.base), usage, 1
+        written = 0
+        for each in case.asks(target):
+            usage = _usage(target.spec, each, ANSWER_TOKENS)
+            yield (
+                "target",
+                target_label(target.base),
+                Usage((usage.input_tokens or 0) + written, usage.output_tokens),
+                1,
+            )
+            written += usage.output_tokens or 0
+        answer = Answer("word" * written)
     for step in case.steps:
         if isinstance(bound := step.bind(case.row), Consultation):
             for name, asked, times in bound.asks(answer, {"input": ask.question, "context": case.context}):

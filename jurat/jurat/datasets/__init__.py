@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -11,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
 from jurat.datasets import json_rows
-from jurat.datasets.lines import NOT_UTF8, BadFile, Scanned, Unreadable, open_text
+from jurat.datasets.lines import MAX_LINE, NOT_UTF8, BadFile, Scanned, Unreadable, open_text
 from jurat.errors import DatasetError, JuratError, Problems, clip
 
 MAX_SIZE = 20 * 2**30
@@ -20,6 +21,8 @@ _ALWAYS_UNPACKED = 256 * 2**20
 _BLOCK = 2**20
 _OTHER_PACKINGS = (".zip", ".bz2", ".xz", ".zst", ".arrow", ".feather", ".ods")
 _LINE_BY_LINE = (".jsonl", ".ndjson")
+
+_AMID_TEXT = re.compile(r'(?![\[\s]*[{\]"]).*?^\{"[^"]', re.DOTALL | re.MULTILINE)  # a log that opens with a banner
 
 
 class Line(NamedTuple):
@@ -107,11 +110,18 @@ def _by_format(file: IO[bytes], name: str, stack: ExitStack) -> Scanned:
         raise BadFile(f"{Path(name).suffix} files are not read. Unpack it, or save it as Parquet or with gzip.")
     if start in (b"PAR1", b"PK\x03\x04"):
         return _binary(file, "Parquet" if start == b"PAR1" else "XLSX")
+    is_large = file.seek(0, 2) > MAX_LINE
+    file.seek(0)
     text = open_text(file)
     stack.callback(text.detach)  # or it would close the caller's file
-    opening = text.read(4096).lstrip("\ufeff \t\r\n")[:1]
+    sample = text.read(4096).lstrip("\ufeff \t\r\n")
     text.seek(0)
-    if name.endswith((".csv", ".tsv")) or (opening not in "{[" and not name.endswith((*_LINE_BY_LINE, ".json"))):
+    opening, is_table = sample[:1], name.endswith((".csv", ".tsv"))
+    if not is_table and json_rows.OF_SPANS.match(sample):
+        return json_rows.read_wrapped(text)
+    if not is_table and _AMID_TEXT.match(sample):
+        return json_rows.read_lines(text)
+    if is_table or (opening not in "{[" and not name.endswith((*_LINE_BY_LINE, ".json"))):
         from jurat.datasets.tables import read_separated
 
         return read_separated(text)
@@ -124,6 +134,8 @@ def _by_format(file: IO[bytes], name: str, stack: ExitStack) -> Scanned:
     if opening == "{" and name.endswith(_LINE_BY_LINE):
         return json_rows.read_objects(text) if first_lines[0] == "{" else json_rows.read_lines(text)
     several = len(first_lines) > 1 and first_lines[0].endswith("}")
+    if is_large and not several and json_rows.WRAPPED.match(sample):
+        return json_rows.read_wrapped(text)
     return json_rows.read_document(text) if opening == "{" and not several else json_rows.read_lines(text)
 
 

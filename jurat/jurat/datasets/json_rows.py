@@ -2,24 +2,35 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import IO, Any
 
 from jurat import jsonio
 from jurat.datasets.cells import Ambiguous, field_name, typed_row
-from jurat.datasets.lines import MAX_LINE, NOT_UTF8, TOO_LONG, BadFile, Scanned, Unreadable, each_line
+from jurat.datasets.lines import MAX_LINE, NOT_UTF8, TOO_LONG, BadFile, Scanned, Unreadable
 from jurat.datasets.row import KNOWN, keep_non_finite
 
 MAX_DOCUMENT = 256 * 2**20
 _BLOCK = 2**18
 _GAP = re.compile(r"[\s\x1a]*")
 _WRAPPERS = ("rows", "records", "data", "items", "examples", "cases")
+_OF_A_ROW = ("input", "messages", "choices", "traj", "trajectory", "attributes", "tool_calls")  # a lone row has them
+SPAN_LISTS = ("resourceSpans", "resource_spans", "scopeSpans", "scope_spans")
+_LISTS = "|".join((*_WRAPPERS, "traces", "logs", "spans"))
+# How a document starts if its rows can be read without holding it whole.
+OF_SPANS = re.compile(r'\{\s*"resource_?[sS]pans"\s*:')
+WRAPPED = re.compile(rf'\{{[^\[{{]*"(?:{_LISTS})"\s*:\s*\[\s*\{{')
 _raw_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 def read_lines(text: IO[str]) -> Scanned:
-    for line, written in enumerate(each_line(text), 1):
+    for line, written in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+        if len(written) > MAX_LINE:
+            yield line, Unreadable("invalid_json", TOO_LONG)
+            while not written.endswith("\n") and (written := text.readline(_BLOCK)):
+                pass
         # Joining files that Windows saved leaves a byte-order mark on later lines.
-        if written := written.lstrip("\ufeff").rstrip("\x1a").rstrip():
+        elif written := written.lstrip("\ufeff").rstrip("\x1a").rstrip():
             yield line, _row(written)
 
 
@@ -52,6 +63,7 @@ class _Window:
         self._block = ""
         self._at = 0
         self.line = 1
+        self.is_at_margin = True
 
     def peek(self) -> str:
         """The next character that is not white space, or nothing at the end."""
@@ -65,12 +77,15 @@ class _Window:
         taken = self._block[self._at : self._at + length]
         self._at += length
         self.line += taken.count("\n")
+        self.is_at_margin = taken.endswith("\n") if taken else self.is_at_margin
         return taken
 
     def value(self) -> str:
         while True:
             try:
-                return self.take(_raw_decode(self._block, self._at)[1] - self._at)
+                length = _raw_decode(self._block, self._at)[1] - self._at
+                if len(self._block) - self._at - length > 2 or not self._grow():  # a number may go on
+                    return self.take(length)
             except json.JSONDecodeError as error:
                 line = self.line + self._block.count("\n", self._at, error.pos)
                 cut_off = error.msg.startswith("Unterminated") or len(self._block) - error.pos < 16
@@ -81,6 +96,19 @@ class _Window:
             except (RecursionError, ValueError):
                 raise BadFile("the row is nested too deep, or holds too long a number.", self.line) from None
 
+    def expect(self, mark: str) -> bool:
+        """Take the mark, if it comes next."""
+        return self.peek() == mark and bool(self.take(1))
+
+    def skip_to(self, start: str) -> None:
+        """Go to the next line that starts so, or to the end."""
+        while (place := self._block.find(f"\n{start}", self._at)) < 0:
+            self.take(max(0, len(self._block) - self._at - len(start)))
+            if not self._grow():
+                place = len(self._block)
+                break
+        self.take(place - self._at)
+
     def _grow(self) -> bool:
         more = self._text.read(max(_BLOCK, len(self._block) - self._at))
         self._block, self._at = self._block[self._at :] + more, 0
@@ -89,17 +117,46 @@ class _Window:
 
 def read_array(text: IO[str]) -> Scanned:
     window = _Window(text)
-    window.peek()
-    window.take(1)
-    while window.peek() != "]":
+    for _ in _items(window, "[]"):
         yield window.line, _row(window.value())
-        if window.peek() == ",":
-            window.take(1)
-        elif window.peek() != "]":
-            raise BadFile('not valid JSON: a "," or the closing "]" is missing. Add it.', window.line)
-    window.take(1)
     if window.peek():
         raise BadFile("more text follows the JSON array. Put all the rows in one array.", window.line)
+
+
+def _items(window: _Window, brackets: str) -> Iterator[None]:
+    """Stop before each item of an array or an object, for the caller to take it."""
+    if not window.expect(brackets[0]):
+        raise BadFile(f'not valid JSON: "{brackets[0]}" was expected. Correct it there.', window.line)
+    while not window.expect(brackets[1]):
+        yield
+        if not window.expect(",") and window.peek() != brackets[1]:
+            raise BadFile(f'not valid JSON: a "," or the closing "{brackets[1]}" is missing. Add it.', window.line)
+
+
+def read_wrapped(text: IO[str]) -> Scanned:
+    """Objects of any size, each around a list of rows or of OpenTelemetry's spans."""
+    window = _Window(text)
+    while window.peek():
+        began = window.line
+        try:
+            yield from _inside(window)
+        except BadFile as error:  # an exporter that was killed leaves half a line
+            is_past = window.is_at_margin and window.line > began
+            yield window.line - is_past, Unreadable("invalid_json", str(error))
+            if not is_past:
+                window.skip_to('{"')
+
+
+def _inside(window: _Window) -> Scanned:
+    for _ in _items(window, "{}"):
+        key = window.value().strip('"')
+        if not window.expect(":"):
+            raise BadFile('not valid JSON: a ":" is missing. Add it.', window.line)
+        if window.peek() == "[" and (key in SPAN_LISTS or key in _LISTS.split("|")):
+            for _ in _items(window, "[]"):
+                yield from _inside(window) if key in SPAN_LISTS else [(window.line, _row(window.value()))]
+        else:
+            window.value()
 
 
 def read_objects(text: IO[str]) -> Scanned:
@@ -146,7 +203,9 @@ def _unwrapped(document: dict[str, Any]) -> list[Any]:
         and tables != values
     ):
         return [typed_row(dict(zip(document, cells, strict=True))) for cells in zip(*values, strict=True)]
-    tables = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)] or tables
+    tables = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)] or tables * (
+        "input" not in document
+    )
     if len(tables) > 1:
         raise BadFile("the object holds several lists of rows. Save the one that you want as an array.")
     return tables[0] if tables else [document]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from jurat import jsonio
+from jurat.conversing import in_order
 from jurat.results import Answer, Verdict
 
 if TYPE_CHECKING:
@@ -45,4 +46,4 @@ def _response(answer: Answer) -> dict[str, Any]:
         "error": None,
         "outcome": answer.outcome,
         "context": answer.context,
-    }
+    } | ({"transcript": in_order(None, answer)} if answer.transcript else {})

@@ -16,26 +16,26 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def write(summary: Summary, trials: Trials) -> Iterator[str]:
-    yield f"# {summary['decision'] or 'Not finished'}: {_text(summary['project'])}\n\n"
+    yield f"# {summary['decision'] or 'Not finished'}: {escaped(summary['project'])}\n\n"
     yield "".join(
-        f"{_text(line)}\n\n"
+        f"{escaped(line)}\n\n"
         for line in [*wording.reasons(summary), wording.headline(summary), *review.standing(summary)]
     )
-    yield "".join(f"{_text(line)}\n\n" for line in wording.findings(summary))
+    yield "".join(f"{escaped(line)}\n\n" for line in wording.findings(summary))
     yield from map(_titled, wording.leading_tables(summary))
     for target, card in (cards := wording.scorecards(summary)).items():
         if summary["id"]:
-            yield f"## {_text(target)}: {card['decision'] or 'not finished'}\n\n"
-        yield _table(wording.HEADINGS, map(wording.cells, card["dimensions"]))
-    yield "".join(f"{_text(line)}\n\n" for line in wording.remarks(summary))
+            yield f"## {escaped(target)}: {card['decision'] or 'not finished'}\n\n"
+        yield table(wording.HEADINGS, map(wording.cells, card["dimensions"]))
+    yield "".join(f"{escaped(line)}\n\n" for line in wording.remarks(summary))
     yield from map(_titled, wording.tables(summary))
     for target, card in cards.items():
-        whose = f"{_text(target)}: " if len(summary["targets"]) > 1 else ""
+        whose = f"{escaped(target)}: " if len(summary["targets"]) > 1 else ""
         for status, title in (("FAIL", "Failed"), ("ERROR", "Errors"), ("ABSTAIN", "Judges split")):
             if count := card["trials"][status]:
                 yield f"## {whose}{title}: {f'first {SHOWN} of ' if count > SHOWN else ''}{count:,}\n\n"
                 shown = [_rows(trial, summary["suites"] != 1) for trial in islice(trials(target, status), SHOWN)]
-                yield _table(("Case", "Check", "Reason", "Answer"), chain(*shown))
+                yield table(("Case", "Check", "Reason", "Answer"), chain(*shown))
 
 
 def _rows(trial: Trial, suites: bool) -> Iterator[tuple[str, ...]]:
@@ -45,16 +45,16 @@ def _rows(trial: Trial, suites: bool) -> Iterator[tuple[str, ...]]:
             yield case, check.name, f"{check.status}: {clip(check.detail, 300)}", answer
 
 
-def _titled(table: Table) -> str:
-    return f"## {_text(table[0])}\n\n{_table(*table[1:])}"
+def _titled(whole: Table) -> str:
+    return f"## {escaped(whole[0])}\n\n{table(*whole[1:])}"
 
 
-def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [headings, ["---"] * len(headings), *(map(_text, row) for row in rows)]
+def table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [headings, ["---"] * len(headings), *(map(escaped, row) for row in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     """Users' text on one line, with nothing in it that a renderer would act on."""
     text = _MARKUP.sub(r"\\\g<0>", _UNPRINTABLE.sub(" ", text))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

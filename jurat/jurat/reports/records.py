@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jurat.conversing import in_order
 from jurat.cost.meter import total_usd
 from jurat.jsonio import as_text
 from jurat.results import Answer, Trial
@@ -15,6 +16,7 @@ Writer = Callable[[Summary, Trials], Iterator[str | bytes]]
 
 def record(trial: Trial) -> dict[str, Any]:
     answer = trial.answer or Answer()
+    rare = {"transcript": in_order(trial.input, answer), "erased_sha256": trial.erased_sha256}
     return {
         "id": trial.id,
         "target": trial.target,
@@ -43,7 +45,7 @@ def record(trial: Trial) -> dict[str, Any]:
         "target_cost_usd": total_usd([trial.target_spend]),
         "judge_cost_usd": total_usd([trial.judge_spend]),
         "checks": trial.checks,
-    } | ({"erased_sha256": trial.erased_sha256} if trial.erased_sha256 else {})
+    } | {key: value for key, value in rare.items() if value}
 
 
 def _lines(summary: Summary, trials: Trials) -> Iterator[str]:

@@ -179,6 +179,10 @@ def remarks(summary: Figures) -> list[str]:
         said.append("This is a sample of {cases:,} of the {of:,} cases (seed {seed}).".format(**sample))
     if (summary.get("sandbox") or {}).get("tier") == "process":
         said.append("Generated checks ran in a plain process, without the kernel's sandbox.")
+    if survey := (summary["rows"] or {}).get("survey"):
+        from jurat.traces.coverage import remarks as of_the_log
+
+        said += of_the_log(survey)
     if summary["rescore_of"]:
         said.append(f"The answers are those of run {summary['rescore_of']}.")
     if summary["self_test"]:

@@ -16,7 +16,7 @@ Size = Annotated[float, Meta(ge=0, le=1e15)]
 KEYWORDS = "safety_keywords"
 OBSERVED = frozenset(
     "agent_output agent_actions tool_calls tool_results trajectory observed_state usage cost_usd latency_ms "  # noqa: SIM905
-    "duration_ms elapsed_ms latency_s trace_id span_id parent_span_id trial_id _capture_error".split()
+    "duration_ms elapsed_ms latency_s trace_id span_id parent_span_id trial_id _capture_error _regression".split()
 )
 canonical = msgspec.json.Encoder(order="sorted").encode
 

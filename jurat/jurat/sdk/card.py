@@ -42,6 +42,7 @@ class Scorecard:
     pass_k: int = 2
     sample: dict[str, int] | None = None
     judges_record: dict[str, dict[str, Any]] = field(default_factory=dict)  # what labels have shown, by dimension
+    survey: dict[str, Any] | None = None  # what a scan made of its log
     generated_at: str = field(default_factory=documents.now)
 
     def dimension(self, name: str) -> DimensionResult | None:
@@ -103,10 +104,10 @@ class Scorecard:
         return digest
 
     @property
-    def coverage(self) -> dict[str, int]:
+    def coverage(self) -> dict[str, Any]:
         controls = len(self.controls)
         rows = self.input_rows or controls + sum(len(each.rows) for each in self.dimensions)
-        return {"input_rows": rows, "agent_rows": rows - controls, "control_rows": controls}
+        return {"input_rows": rows, "agent_rows": rows - controls, "control_rows": controls} | (self.survey or {})
 
     def document(self) -> dict[str, Any]:
         """`to_dict`, with iterators for its long lists."""
@@ -190,7 +191,7 @@ class Scorecard:
             "halted": [],
             "suites": 1,
             "sample": self.sample,
-            "rows": {"dataset_sha256": self.dataset_sha256},
+            "rows": {"dataset_sha256": self.dataset_sha256, "survey": self.survey},
             "finished_at": self.generated_at,
             "targets": {TARGET: card},
         }

@@ -57,7 +57,7 @@ def evaluate(
         settings = as_config(config).with_arguments(
             judge_provider, judge_model, judge_panel, pass_k, thresholds, validate, strict, purpose, required_dimensions
         )
-        policy, panel = settings.policy(options), _panel(judge, settings)
+        policy, panel = settings.policy(options), panel_for(judge, settings)
         record = judges_record.configured(settings)
     except ConfigError as error:
         raise BadArgument(str(error)) from None
@@ -89,7 +89,7 @@ def evaluate(
     return card
 
 
-def _panel(judge: Any, settings: Config) -> "Panel | None":
+def panel_for(judge: Any, settings: Config) -> "Panel | None":
     if judge is None and not settings.given("judge"):
         return None
     from jurat.sdk.judging import Panel, panel_of

@@ -1,6 +1,7 @@
 """Loading and writing datasets, and writing reports."""
 
 import gzip
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,34 +12,36 @@ from jurat.datasets.row import keep_non_finite
 from jurat.errors import ConfigError, DatasetError, Problems
 from jurat.registry import advice, load_plugins
 from jurat.reports import FORMATS
-from jurat.results import cause
 from jurat.sdk import documents
 from jurat.sdk.card import Scorecard
-from jurat.sdk.records import Snapshot, scan_records
-from jurat.sdk.registries import EXTRACTORS, REPORTERS
+from jurat.sdk.records import as_json, scan_records
+from jurat.sdk.registries import REPORTERS
 
+log = logging.getLogger(__name__)
+
+_BLOCK = 2**20
 _NOT_WRITTEN = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
 def load_dataset(path: str | Path, adapter: str | None = None) -> list[dict[str, Any]]:
-    """The file's rows. A registered `adapter` turns each record into a row, or leaves it out."""
+    """The file's rows. A trace `adapter` turns each record into a row, or leaves it out."""
     return list(each_row(path, adapter))
 
 
 def each_row(path: str | Path, adapter: str | None) -> Iterator[dict[str, Any]]:
-    try:
-        extract = EXTRACTORS.find(adapter) if adapter else None
-    except ValueError as error:
-        raise ConfigError(f"adapter: {error}") from None
+    if adapter:
+        from jurat.traces import Traces
+        from jurat.traces.dropping import described
+
+        traces = Traces(path, adapter)
+        yield from traces.rows(as_given=True)
+        traces.refuse_losses()
+        for dropped in traces.dropped.values():
+            log.warning("%s: %s", path, described(dropped))
+        return
     problems = Problems(DatasetError)
     with datasets.opened(path) as file:
-        for _, line, record in datasets.read_rows(file, str(path), problems):
-            try:
-                row = extract(record) if extract else record
-            except Exception as error:
-                problems.add(f'{path}, line {line}: the adapter "{adapter}" failed on it: {cause(error)}')
-            else:
-                yield from () if row is None else [row]
+        yield from (row.fields for row in datasets.read_rows(file, str(path), problems))
     problems.raise_any()
 
 
@@ -52,18 +55,27 @@ def write_dataset(rows: Iterable[Any], path: str | Path) -> Path:
 
 
 def _encoded(rows: Iterable[Any], *, as_array: bool) -> Iterator[bytes]:
-    yield b"[\n" * as_array
-    for index, batch in enumerate(Snapshot(keeps=False).batches(scan_records(rows))):
-        lines = []
-        for line, row in batch:
-            try:
-                if isinstance(row, Unreadable):
-                    raise TypeError(row.message)
-                lines.append(jsonio.dumps(keep_non_finite(row)))
-            except TypeError as error:
-                raise DatasetError(f"Row {line}: {error}") from None
-        yield b",\n" * bool(index) + b",\n".join(lines) if as_array else b"\n".join([*lines, b""])
-    yield b"\n]\n" * as_array
+    block = bytearray(b"[\n" * as_array)
+    for index, (line, row) in enumerate(scan_records(rows)):
+        block += b",\n" * bool(index and as_array) + _line(line, row) + b"\n" * (not as_array)
+        if len(block) > _BLOCK:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block) + b"\n]\n" * as_array
+
+
+def _line(line: int, row: dict[str, Any] | Unreadable) -> bytes:
+    if not isinstance(row, Unreadable):
+        try:
+            return jsonio.dumps(keep_non_finite(row))
+        except (TypeError, ValueError, RecursionError):
+            row = as_json(row)
+    try:
+        if isinstance(row, Unreadable):
+            raise TypeError(row.message)
+        return jsonio.dumps(keep_non_finite(row))
+    except TypeError as error:
+        raise DatasetError(f"Row {line}: {error}") from None
 
 
 def writer_of(name: str) -> Callable[[Scorecard], Iterable[str | bytes]]:

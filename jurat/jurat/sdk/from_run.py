@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import msgspec
 
 from jurat.errors import Conflict, InputError
+from jurat.jsonio import whole_lines
 from jurat.regression import without_baseline
 from jurat.results import Verdict
 from jurat.scorers import SCORERS, in_report_order
@@ -87,10 +89,4 @@ def _empty(figures: dict[str, Any]) -> DimensionResult:
 
 
 def _trials(blocks: Iterable[bytes]) -> Iterator[_Exported]:
-    decode, rest = msgspec.json.Decoder(_Exported).decode_lines, bytearray()
-    for block in blocks:
-        lines, ended, tail = block.rpartition(b"\n")
-        if ended:
-            yield from decode(rest + lines)
-            rest.clear()
-        rest += tail
+    return chain.from_iterable(map(msgspec.json.Decoder(_Exported).decode_lines, whole_lines(blocks)))

@@ -1,6 +1,5 @@
 """Rows that are in memory, and a snapshot of any rows from which their hashes come."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from itertools import islice
@@ -31,10 +30,10 @@ def scan_records(records: Any) -> Scanned:
             return rows
     if not isinstance(records, Iterable):
         raise DatasetError(f"`records` must be rows or a DataFrame, not a {type(records).__name__}.")
-    return ((line, row if type(row) is dict else _as_json(row)) for line, row in enumerate(records, 1))
+    return ((line, row if type(row) is dict else as_json(row)) for line, row in enumerate(records, 1))
 
 
-def _as_json(record: Any) -> dict[str, Any] | Unreadable:
+def as_json(record: Any) -> dict[str, Any] | Unreadable:
     """A record that holds more than JSON does, such as NumPy's numbers or half a character."""
     try:
         row = plain(record.to_dict() if hasattr(record, "to_dict") else record, gaps=False)
@@ -52,15 +51,15 @@ def _as_json(record: Any) -> dict[str, Any] | Unreadable:
 class Snapshot:
     """The rows as they were when they were scored, kept as JSON so that hashing can wait until it is needed."""
 
-    def __init__(self, *, keeps: bool = True) -> None:
-        self._blocks = deque[bytes](maxlen=None if keeps else 0)
+    def __init__(self) -> None:
+        self._blocks: list[bytes] = []
 
     def batches(self, rows: Scanned) -> Iterator[Batch]:
         while batch := list(islice(rows, _BATCH)):
             try:
                 self._blocks.append(canonical([row for _, row in batch]))
             except (TypeError, ValueError, RecursionError):
-                batch = [(line, row if isinstance(row, Unreadable) else _as_json(row)) for line, row in batch]
+                batch = [(line, row if isinstance(row, Unreadable) else as_json(row)) for line, row in batch]
                 self._blocks.append(_by_type([row for _, row in batch]))
             yield batch
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from jurat.sdk.card import Scorecard
 
 REPORTERS: Registry[Callable[["Scorecard"], str]] = Registry("reporter")
-EXTRACTORS: Registry[Callable[..., dict[str, Any] | None]] = Registry("trace adapter")
 _OWN_REPORTERS = ("md", "markdown", "json", "html")
 
 
@@ -41,6 +40,8 @@ def register_reporter(name: str, render: Callable[["Scorecard"], str], replace: 
 
 def register_adapter(name: str, extract: Callable[..., dict[str, Any] | None], replace: bool = False) -> None:
     """`extract(record)` gives a row's fields, or None to leave the record out."""
+    from jurat.traces import EXTRACTORS
+
     EXTRACTORS.register(name, _function(extract), replace)
 
 

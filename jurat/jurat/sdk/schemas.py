@@ -11,6 +11,7 @@ from jurat.scorecard import Decision, Purpose
 from jurat.scorers.base import Message
 from jurat.scorers.examining import State
 from jurat.sdk.documents import schema_id
+from jurat.traces.dropping import Dropped
 
 
 class Document(Struct):
@@ -156,6 +157,23 @@ class Calibration(Struct):
     sentences: list[str]
 
 
+class Coverage(Struct):
+    """From `log` on, only a scan has them."""
+
+    input_rows: int
+    agent_rows: int
+    control_rows: int
+    log: str | UnsetType = UNSET
+    log_sha256: str | UnsetType = UNSET
+    adapter: str | UnsetType = UNSET
+    records: int | UnsetType = UNSET
+    interactions: int | UnsetType = UNSET
+    dropped: list[Dropped] | UnsetType = UNSET
+    scored: dict[str, int] | UnsetType = UNSET
+    needs_labels: dict[str, str] | UnsetType = UNSET
+    unavailable: dict[str, str] | UnsetType = UNSET
+
+
 class Scorecard(Document):
     judge_model: str
     judge_provider: str
@@ -165,7 +183,7 @@ class Scorecard(Document):
     required_dimensions: list[str]
     missing_dimensions: list[str]
     validation: dict[Literal["complete", "strict"], bool]
-    coverage: dict[Literal["input_rows", "agent_rows", "control_rows"], int]
+    coverage: Coverage
     sample: dict[Literal["cases", "of", "seed"], int] | None
     policy_sha256: str
     suite_sha256: str

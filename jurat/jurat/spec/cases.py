@@ -1,10 +1,12 @@
 """Cases, the suites that hold them, and the targets that they are put to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from jurat.adapters.base import Ask, Target
 from jurat.adapters.recorded import Recorded, reads_rows_as_written
+from jurat.conversing import rehearsed
 from jurat.datasets.cells import typed, typed_row
 from jurat.datasets.ids import case_id, label
 from jurat.datasets.row import CellKind
@@ -16,7 +18,10 @@ from jurat.scorers.custom import CONTROLS
 from jurat.scorers.examining import Examined
 from jurat.spec.by_row import RowChecks
 from jurat.spec.pipeline import WHOLE_ROW, Columns, InlineCase, Suite, is_messages
+from jurat.spec.scripts import RESULTS, TURNS, Script, read_script
 from jurat.spec.steps import Row, Step
+
+_NOT_SENT = ("kind", "_regression")
 
 
 @dataclass(slots=True)
@@ -32,6 +37,7 @@ class Case:
     group: str | None = None  # the case that it is a repeat of
     cluster: str | None = None
     examined: Examined | None = None  # if it names its own dimension, whose step comes first
+    script: Script | None = None
 
     @property
     def answer(self) -> Answer | None:
@@ -39,11 +45,13 @@ class Case:
 
     @classmethod
     def inline(cls, suite: Suite, case: InlineCase, steps: list[Step], prompt: Template | None) -> "Case":
-        row = {"id": case.id, "input": case.input, "context": case.context, "tags": case.tags}
+        script, given = read_script(case.user_turns, case.canned_results, case.input)
+        row = {"id": case.id, "input": given, "context": case.context, "tags": case.tags}
+        row |= case.model_dump(include={TURNS, RESULTS}, exclude_none=True)
         if isinstance(case.input, dict):
             row |= {key: value for key, value in case.input.items() if key not in case.model_fields_set & set(row)}
-        made = cls(suite, case.id, row, steps, prompt, case.input, case.context, case.tags or None)
-        made.cluster = case.cluster
+        made = cls(suite, case.id, row, steps, prompt, given, case.context, case.tags or None)
+        made.cluster, made.script = case.cluster, script
         return made
 
     @property
@@ -73,6 +81,13 @@ class Case:
         if not (question is None or is_messages(question)):
             question = as_text(question)
         return Ask(question, given, self.row, self.suite.columns.input, prompt is not None)
+
+    def asks(self, target: "Contestant") -> Iterator[Ask]:
+        """The first request to a target, and then about what the rest of a conversation would be."""
+        opening = self.ask(target.prompt)
+        if self.script is None or isinstance(target.spec, Recorded):
+            return iter([opening])
+        return rehearsed(target.spec, opening, self.script)
 
 
 @dataclass(frozen=True)
@@ -107,6 +122,9 @@ class SuitePlan:
         case = Case(suite, name, row, self.steps, self.prompt, given.get("input"), given.get("context"), tags or None)
         case.group = group if (group := label(given.get("case_id"))) not in ("", name) else None
         case.cluster = label(given.get("cluster")) or None
+        if TURNS in given or RESULTS in given:
+            case.script, case.input = read_script(given.get(TURNS), given.get(RESULTS), case.input)
+            row["input"] = row.get("input") or case.input
         if self.by_row:
             case.examined = self.by_row.examine(row | typed_row(mapped) if mapped else dict(row))
             case.steps = [self.by_row.step(case.examined, name)]
@@ -119,7 +137,9 @@ class SuitePlan:
 def _mapped(row: Row, columns: Columns, name: str) -> Any:
     if name == "input" and columns.input == WHOLE_ROW:
         return {
-            key: value for key, value in row.items() if key not in (columns.id, columns.context, columns.tags, "kind")
+            key: value
+            for key, value in row.items()
+            if key not in (columns.id, columns.context, columns.tags, *_NOT_SENT)
         }
     return lookup(row, getattr(columns, name))
 

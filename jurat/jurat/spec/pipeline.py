@@ -14,9 +14,10 @@ from jurat.errors import suggest
 from jurat.fields import Template
 from jurat.scorecard import Purpose
 from jurat.scorers.policy import Budgets
+from jurat.spec.scripts import read_script
 from jurat.spec.validation import Filled, Invalid, Name, Rate, Settings, Text, explain
 
-Part = Literal["answer", "context", "tool_calls", "usage", "reasoning"]
+Part = Literal["answer", "last_reply", "context", "tool_calls", "usage", "reasoning"]
 WHOLE_ROW = "*"  # as the column of the input
 MAX_TARGETS = 1000
 MAX_REPEATS = 10_000
@@ -64,6 +65,13 @@ def _adapted(key: str, written: Any) -> Target:
 
 def _budgets(written: Any) -> Budgets:
     return convert(written, Budgets)  # its ValidationError is a ValueError
+
+
+def _survey(written: dict[str, Any]) -> dict[str, Any]:
+    from jurat.traces.coverage import Survey
+
+    convert(written, Survey)
+    return written
 
 
 def read_judge(written: Any) -> Target:
@@ -131,9 +139,16 @@ class InlineCase(Settings):
     context: Any = None
     tags: list[Text] = Field(default_factory=list)
     cluster: Name | None = None
+    user_turns: list[Text] | None = None
+    canned_results: dict[str, Any] | list[Any] | None = None
     checks: list[CheckUse] = Field(default_factory=list)
     required: bool = True
     gate: Literal["all_required"] | None = None  # Assay writes it; it is the only rule there is
+
+    @model_validator(mode="after")
+    def _has_a_sound_script(self) -> Self:
+        read_script(self.user_turns, self.canned_results, self.input)
+        return self
 
 
 class Columns(Settings):
@@ -143,6 +158,8 @@ class Columns(Settings):
     tags: Filled = "tags"
     cluster: Filled = "cluster"
     case_id: Filled = "case_id"
+    user_turns: Filled = "user_turns"
+    canned_results: Filled = "canned_results"
 
 
 class ByRow(Settings):
@@ -152,6 +169,7 @@ class ByRow(Settings):
     validated: bool = Field(True, alias="validate")
     strict: bool = True
     options: dict[str, Any] = Field(default_factory=dict)
+    survey: Annotated[dict[str, Any], AfterValidator(_survey)] | None = None  # what `jurat scan` made of its log
 
 
 class Suite(Settings):

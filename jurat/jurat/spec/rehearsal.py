@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 
-from jurat.adapters.base import Request
+from jurat.adapters.base import Ask, Request
 from jurat.adapters.recorded import reads_rows_as_written
 from jurat.datasets import Line
 from jurat.datasets.ids import SeenIds
@@ -27,7 +28,7 @@ class Rehearsal:
         for target in self._targets:
             if case.answer and reads_rows_as_written(target.spec):
                 continue
-            if request := target.spec.check(ask := asks[target.prompt]):
+            if request := target.spec.check(ask := _opening(case, target) if case.script else asks[target.prompt]):
                 first_request, first_input = self._first.setdefault(target.name, (request, ask.input))
                 if request != first_request:
                     self._varied.add(target.name)
@@ -40,6 +41,15 @@ class Rehearsal:
         """Targets that would get one and the same request for cases that differ."""
         for target in sorted(self._blind - self._varied):
             yield f'every case would send "{target}" the same request. Put {{{{ input }}}} or a field of the row in it.'
+
+
+def _opening(case: Case, target: Contestant) -> Ask:
+    """A conversation's first request, once it is seen that the second would differ from it."""
+    first, *later = islice(case.asks(target), 2)
+    request = later and later[0].row["input"] != first.row["input"] and target.spec.check(first)
+    if request and request == target.spec.check(later[0]):
+        raise ValueError(f'every turn would send "{target.name}" the same request. Put {{{{ messages }}}} in it.')
+    return first
 
 
 def check_rows(targets: Sequence[Contestant], suite: SuitePlan, rows: Iterable[Line], *, unique: bool) -> Census:
