@@ -13,7 +13,7 @@ from bench.scorecards import install_peer
 from tests.support.processes import Site
 
 WORDS = "the order parcel refund days café 返品 thanks your we have shipped account week sorry delay 4471 store".split()  # noqa: SIM905
-BUDGETS = "budgets: {latency_ms: 2000, cost_usd: 0.01, price: {input_per_mtok: 1, output_per_mtok: 4}}\n"
+BUDGETS = "budgets:\n  latency_ms: 2000\n  cost_usd: 0.01\n  price:\n    input_per_mtok: 1\n    output_per_mtok: 4\n"
 TOOLS = [{"type": "function", "function": {"name": "find", "parameters": {"properties": {"id": {"type": "integer"}}}}}]
 
 

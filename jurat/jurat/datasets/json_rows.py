@@ -203,9 +203,8 @@ def _unwrapped(document: dict[str, Any]) -> list[Any]:
         and tables != values
     ):
         return [typed_row(dict(zip(document, cells, strict=True))) for cells in zip(*values, strict=True)]
-    tables = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)] or tables * (
-        "input" not in document
-    )
+    tables = tables if document.keys().isdisjoint(_OF_A_ROW) else []
+    tables = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)] or tables
     if len(tables) > 1:
         raise BadFile("the object holds several lists of rows. Save the one that you want as an array.")
     return tables[0] if tables else [document]
