@@ -22,7 +22,9 @@ import collections
 import hashlib
 import json
 import random
+import ssl
 import time
+from pathlib import Path
 
 QUOTE = "The refund window is 30 days from delivery."
 ANSWER = (
@@ -61,10 +63,10 @@ def best_instance(schema, root):
     return True if kind == "boolean" else QUOTE
 
 
-def reply_to(request, digest):
+def reply_to(request, digest, answer):
     model = request.get("model", "")
     if not model.startswith("judge"):
-        return {"role": "assistant", "content": f"{ANSWER} (ticket {digest})"}
+        return {"role": "assistant", "content": answer.replace("DIGEST", digest)}
     if schema := (request.get("response_format") or {}).get("json_schema", {}).get("schema"):
         return {"role": "assistant", "content": json.dumps(best_instance(schema, schema))}
     if request.get("tools"):
@@ -86,6 +88,7 @@ def http(status, payload, headers=""):
 class Provider:
     def __init__(self, options):
         self.options = options
+        self.answer = options.answer.read_text("utf-8") if options.answer else f"{ANSWER} (ticket DIGEST)"
         self.random = random.Random(0)
         self.in_flight = 0
         self.reset()
@@ -141,7 +144,7 @@ class Provider:
             "object": "chat.completion",
             "created": 1,
             "model": model,
-            "choices": [{"index": 0, "message": reply_to(request, digest), "finish_reason": "stop"}],
+            "choices": [{"index": 0, "message": reply_to(request, digest, self.answer), "finish_reason": "stop"}],
             "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 90, "total_tokens": prompt_tokens + 90},
         }
         self.in_flight += 1
@@ -193,8 +196,11 @@ class Connection(asyncio.Protocol):
 
 async def serve(options):
     provider = Provider(options)
+    tls = options.tls and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    if tls:
+        tls.load_cert_chain(options.tls)
     server = await asyncio.get_running_loop().create_server(
-        lambda: Connection(provider), "127.0.0.1", options.port, backlog=8192
+        lambda: Connection(provider), "127.0.0.1", options.port, backlog=8192, ssl=tls
     )
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.sleep(options.lifetime)
@@ -206,5 +212,7 @@ if __name__ == "__main__":
     parser.add_argument("--latency", type=float, default=0, help="mean seconds a call, +-50%%")
     parser.add_argument("--rps", type=float, default=0, help="calls a second per model, then 429")
     parser.add_argument("--faults", type=float, default=0, help="share of 503s and dropped calls")
+    parser.add_argument("--answer", type=Path, help="a file of what targets say")
+    parser.add_argument("--tls", help="a PEM file with a key and its certificate")
     parser.add_argument("--lifetime", type=float, default=3600, help="seconds until it exits")
     asyncio.run(serve(parser.parse_args()))

@@ -1,5 +1,6 @@
 """The docs' examples, run as they are written."""
 
+import json
 import os
 import re
 import shutil
@@ -7,15 +8,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema_rs
 import pytest
 
 from jurat.checks import CHECKS
 from jurat.scorers import SCORERS
 from jurat.spec import yamlfile
-from tests.support.pipelines import write_pipeline
+from jurat_cli import reference
+from tests.support.pipelines import write_pipeline, write_results
 from tests.support.processes import ROOT, BenchEndpoint
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+SCHEMA = jsonschema_rs.validator_for(json.loads((ROOT / "docs/pipeline.schema.json").read_text()))
 
 
 def blocks(language):
@@ -37,6 +42,7 @@ def test_a_pipeline_in_the_docs_runs(site, text):
         else:
             (site.folder / "jurat.yaml").write_text(text)
         (site.folder / "rows.jsonl").write_text(rows.values[0])
+        SCHEMA.validate(yamlfile.parse((site.folder / "jurat.yaml").read_text(), "docs").value)
         assert site.json("run", env={"GRADER_KEY": "a-test-key"})["decision"] == "PASS"
 
 
@@ -82,3 +88,30 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(errors="replace"), re.M)
         assert anchor in ["", *(heading.lower().replace(" ", "-").replace("'", "") for heading in headings)]
+
+
+def test_the_generated_pages_are_up_to_date(site):
+    assert (ROOT / "docs/cli.md").read_text() == "".join(reference.markdown()), "run scripts/docs"
+    assert (ROOT / "docs/pipeline.schema.json").read_text() == site.jurat("schema", "pipeline").stdout, (
+        "run scripts/docs"
+    )
+
+
+def test_the_pipelines_schema_takes_the_examples_and_notices_a_misspelt_key():
+    for path in [*ROOT.glob("examples/*/jurat.yaml"), ROOT / "cli/jurat_cli/demo/jurat.yaml"]:
+        SCHEMA.validate(yamlfile.parse(path.read_text(), "example").value)
+    text = (ROOT / "bench/panel.yaml").read_text()
+    assert SCHEMA.is_valid(yamlfile.parse(text, "panel").value)
+    for word in ("endpoint", "openai_compat", "concurrency", "dataset", "value", "provider"):
+        assert not SCHEMA.is_valid(yamlfile.parse(text.replace(word, f"{word}x"), "panel").value), word
+
+
+@pytest.mark.parametrize(("results", "status"), [("PP", 0), ("PF", 1)])
+def test_the_ci_recipe_gates_and_keeps_its_reports_either_way(site, results, status):
+    write_results(site.folder, {"new": results})
+    steps = yamlfile.parse((ROOT / "examples/ci/evaluate.yml").read_text(), "ci").value["jobs"]["evaluate"]["steps"]
+    env = site.env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "step.md"}
+    ours = [step["run"] for step in steps if step.get("run", "").startswith("jurat")]
+    assert [subprocess.run(["sh", "-ec", each], cwd=site.folder, env=env).returncode for each in ours] == [status, 0]
+    assert sorted(each.name for each in (site.folder / "reports").iterdir()) == ["junit.xml", "report.html"]
+    assert (site.folder / "step.md").read_text().startswith("# FAIL" if status else "# PASS")

@@ -2,7 +2,7 @@
 
 from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,9 +10,6 @@ from jurat import ConfigError
 from jurat_cli.connection import config_option, json_option
 from jurat_cli.exits import PASSED, printable
 from jurat_cli.listings import print_json
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -53,14 +50,16 @@ def history(config: str | None, path: str | None, limit: int | None, as_json: bo
 
 
 @click.command()
-@click.argument("name", required=False, type=click.Choice(["scorecard", "dataset", "validation"]))
+@click.argument(
+    "name", required=False, type=click.Choice(["pipeline", "scorecard", "dataset", "validation", "calibration"])
+)
 @click.option("--list", "listing", is_flag=True, help="List the schemas and their ids.")
 @click.option("--out-dir", metavar="DIR", help="Write them there, as NAME.schema.json.")
 def schema(name: str | None, listing: bool, out_dir: str | None) -> int:
-    """Print the JSON Schema of a scorecard, a dataset's row or a validation report."""
+    """Print the JSON Schema of a pipeline, a scorecard, a dataset's row, a validation or a calibration."""
     from jurat.sdk import documents, schemas
 
-    for each in [name] if name else schemas.SHAPES:
+    for each in [name] if name else schemas.NAMES:
         text = documents.as_json(schemas.schema(each), 2)
         if out_dir:
             click.echo(documents.save(Path(out_dir, f"{each}.schema.json"), [text, "\n"]))

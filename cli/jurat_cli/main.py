@@ -33,7 +33,7 @@ from jurat_cli import (
 from jurat_cli.connection import server_option
 from jurat_cli.exits import COULD_NOT_RUN, printable
 
-_SECTIONS: dict[str, Sequence[click.Command]] = {
+SECTIONS: dict[str, Sequence[click.Command]] = {
     "Runs": (*running.COMMANDS, *inspecting.COMMANDS),
     "Pipelines and datasets": (
         *generating.COMMANDS,
@@ -54,7 +54,7 @@ _SECTIONS: dict[str, Sequence[click.Command]] = {
 
 class _InSections(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
+        for title, commands in SECTIONS.items():
             with formatter.section(title):
                 shown = [each for each in commands if not each.hidden]
                 formatter.write_dl([(f"{each.name:14}", each.get_short_help_str(90)) for each in shown])
@@ -62,7 +62,7 @@ class _InSections(click.Group):
 
 @click.group(
     cls=_InSections,
-    commands=list(chain(*_SECTIONS.values())),
+    commands=list(chain(*SECTIONS.values())),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="jurat")

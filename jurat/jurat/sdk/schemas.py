@@ -204,11 +204,18 @@ SHAPES: dict[str, type[Struct]] = {
 }
 
 
+NAMES = ("pipeline", *SHAPES)
+
+
 def schema(name: str) -> dict[str, Any]:
+    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": schema_id(name)}
+    if name == "pipeline":
+        from jurat.spec.published import pipeline_schema
+
+        return heading | pipeline_schema()
     definitions = msgspec.json.schema(SHAPES[name])["$defs"]
     top = definitions.pop(SHAPES[name].__name__)
     if name == "dataset":
         top["required"] = ["id", "dimension"]
         top["properties"] |= dict.fromkeys(top["required"], {"type": "string", "pattern": r"\S"})  # noqa: RUF024
-    dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, "$id": schema_id(name), **top, "$defs": definitions}
+    return {**heading, **top, "$defs": definitions}
