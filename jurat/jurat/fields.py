@@ -28,7 +28,7 @@ def lookup(row: dict[str, Any], path: str, default: Any = _ABSENT) -> Any:
     for key in path.split("."):
         if isinstance(value, dict) and key in value:
             value = value[key]
-        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        elif isinstance(value, list) and key.isdecimal() and len(key) < 20 and int(key) < len(value):
             value = value[int(key)]
         elif default is not _ABSENT:
             return default

@@ -9,7 +9,7 @@ from typing import Any
 
 from jurat import jsonio
 from jurat.datasets.row import KNOWN, CellKind
-from jurat.errors import quote
+from jurat.errors import clip, quote
 from jurat.fields import plain_name
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
@@ -117,12 +117,14 @@ def typed_row(cells: dict[str, Any], *, decimal_point: bool = True) -> dict[str,
             else:
                 row[name] = cell
         except Ambiguous as error:
-            raise Ambiguous(f'column "{name}": {error}') from None
+            raise Ambiguous(f'column "{clip(name, 200)}": {error}') from None
     return row
 
 
 def _nest(row: dict[str, Any], path: list[str], value: Any) -> None:
     """Undo the flattening that gave a column such as usage.input_tokens."""
+    if len(path) > jsonio.MAX_DEPTH:
+        raise Ambiguous(f"its name is nested more than {jsonio.MAX_DEPTH} levels deep. Rename it.")
     if value is not None:
         for key in path[:-1]:
             if not isinstance(row.get(key), dict):

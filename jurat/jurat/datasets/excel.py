@@ -16,6 +16,7 @@ from jurat.datasets.lines import BadFile, Scanned, Unreadable
 from jurat.datasets.tables import SAMPLED_ROWS, Grid, read_grid
 
 MAX_UNPACKED = 2 * 2**30
+MAX_ROWS = 2**20  # as in Excel
 _ZEROS = re.compile("00+")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 
@@ -63,6 +64,8 @@ def _the_sheet(sheets: list[Any]) -> Any:
 
 def _grid(sheet: Any, formulas: Any = None, uncalculated: bool = False) -> Grid:
     for line, (cells, written) in enumerate(zip(_rows(sheet), _rows(formulas), strict=False), 1):
+        if not cells:
+            continue
         if broken := next((cell for cell in cells if cell.data_type == "e"), None):
             yield line, Unreadable("bad_value", f"cell {broken.coordinate} is the error {broken.value}. Correct it.")
             continue
@@ -80,8 +83,11 @@ def _rows(sheet: Any) -> Iterator[Any]:
         yield from repeat(())
     sheet.reset_dimensions()  # some programs write a wrong size, and rows beyond it would be lost
     sheet.width = 0  # empty cells at a row's end are not stored
-    for cells in sheet.iter_rows():
-        sheet.width = max(sheet.width, len(cells))
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        if line > MAX_ROWS:  # the rows that a file skips are counted out one by one
+            raise BadFile(f"a sheet may have at most {MAX_ROWS:,} rows. Save the rows as CSV.")
+        if len(cells) > sheet.width:
+            sheet.width = len(cells)
         yield cells
 
 

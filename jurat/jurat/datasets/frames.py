@@ -10,11 +10,13 @@ from pathlib import PurePath
 from typing import IO, Any
 
 from jurat.datasets.cells import Ambiguous, field_name, typed_row
-from jurat.datasets.lines import BadFile, Scanned, Unreadable
+from jurat.datasets.lines import MAX_LINE, TOO_LONG, BadFile, Scanned, Unreadable
 from jurat.datasets.row import keep_non_finite
 from jurat.errors import needs_extra
 
 _BATCH = 500
+_MOST_PACKING = 500
+_ALWAYS_UNPACKED = 256 * 2**20
 
 
 def read_parquet(file: IO[bytes]) -> Scanned:
@@ -23,13 +25,39 @@ def read_parquet(file: IO[bytes]) -> Scanned:
 
     table = ParquetFile(file, buffer_size=2**20, pre_buffer=False)
     _refuse_twins(table.schema_arrow.names)
-    batches = table.iter_batches(_BATCH, use_threads=False)
-    rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
+    rows = _unbatched(table.iter_batches(_batch_size(table.metadata, file.seek(0, 2)), use_threads=False))
     for index in (table.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and index["name"]:  # pandas saves an index of 1, 2, 3 as a note, not a column
             name, numbers = str(index["name"]), count(index["start"], index["step"])
             rows = ({name: number} | row for number, row in zip(numbers, rows, strict=False))
     return _rows(rows, structs=True)
+
+
+def _batch_size(metadata: Any, packed: int) -> int:
+    """How many rows to unpack at once. In a tightly packed file, each may repeat one huge value."""
+    largest = 1
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        columns = map(group.column, range(group.num_columns))
+        # The items of a list count too, since a run of equal ones is stored as one.
+        size = sum(each.total_uncompressed_size + 8 * max(0, each.num_values - group.num_rows) for each in columns)
+        largest = max(largest, size)
+    if largest <= _MOST_PACKING * packed:
+        return _BATCH
+    if largest > _ALWAYS_UNPACKED:
+        most = max(_ALWAYS_UNPACKED, _MOST_PACKING * packed) >> 20
+        raise BadFile(f"a row group unpacks to over {most:,} MiB, the limit for its file's size. Save smaller groups.")
+    return max(1, min(_BATCH, MAX_LINE // largest))
+
+
+def _unbatched(batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    before = 0
+    for batch in batches:
+        is_large = batch.nbytes > MAX_LINE
+        for number, row in enumerate(batch.to_pylist(maps_as_pydicts="lossy"), before + 1):
+            if is_large and sum(len(str(cell)) for cell in row.values()) > MAX_LINE:
+                raise BadFile(TOO_LONG, number)
+            yield row
+        before += len(batch)
 
 
 def read_frame(frame: Any) -> Scanned | None:

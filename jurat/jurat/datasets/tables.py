@@ -11,12 +11,12 @@ from statistics import median_low
 from typing import IO, Any
 
 from jurat.datasets.cells import Ambiguous, field_name, typed_row
-from jurat.datasets.lines import MAX_LINE, NOT_UTF8, BadFile, Scanned, Unreadable, each_line
+from jurat.datasets.lines import MAX_LINE, NOT_UTF8, TOO_LONG, BadFile, Scanned, Unreadable, each_line
 from jurat.datasets.row import KNOWN
 
 SAMPLED_ROWS = 50
 _MOST_TITLE_ROWS = 12
-_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
+_DATE = re.compile(r"\d[-/.]\d+[-/.]\d")
 _SAMPLED_TEXT = 2**17
 _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -80,6 +80,8 @@ def _names(header: Cells, line: int) -> list[str]:
 
 
 def _row(names: list[str], cells: Cells, decimal_point: bool) -> dict[str, Any] | Unreadable:
+    if sum(map(len, cells)) > MAX_LINE:
+        return Unreadable("bad_value", TOO_LONG)
     if len(cells) > len(names) and (extra := next((n for n in range(len(names), len(cells)) if cells[n].strip()), 0)):
         said = f"column {extra + 1} has no name in the header. Name it, or put quotes around a cell with a separator."
         return Unreadable("bad_value", said)

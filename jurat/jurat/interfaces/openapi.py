@@ -5,10 +5,14 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
+from jurat import jsonio
 from jurat.interfaces.operation import Entry, Interface, Operation, Parameter
 
 MAX_DEPTH = 8
 _MOST_NODES = 5000
+_NODE_BYTES = 1000  # a larger node counts as several
+_MOST_HOPS = 50
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _METHODS = ("get", "put", "post", "delete", "patch", "head", "options")
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 _KEPT = (
@@ -33,7 +37,7 @@ def _operation(document: dict[str, Any], path: str, item: dict[str, Any], method
     described = item[method]
     listed = [_follow(document, each) for each in (item.get("parameters") or []) + (described.get("parameters") or [])]
     parameters = {(each["name"], each["in"]): _parameter(document, each) for each in listed}
-    for name in re.findall(r"\{([^}]+)\}", path):
+    for name in _PLACEHOLDER.findall(path):
         parameters.setdefault((name, "path"), Parameter(name, "path", required=True))
     media_type, schema = _content(document, described.get("requestBody"))
     responses = {str(code): each for code, each in (described.get("responses") or {}).items()}
@@ -66,7 +70,7 @@ def _parameter(document: dict[str, Any], described: dict[str, Any]) -> Parameter
 def _server(servers: Any) -> str:
     server: dict[str, Any] = servers[0] if servers else {"url": ""}
     defaults = {name: str(each["default"]) for name, each in (server.get("variables") or {}).items()}
-    return re.sub(r"\{([^}]+)\}", lambda found: defaults.get(found[1], found[0]), server["url"]).rstrip("/")
+    return _PLACEHOLDER.sub(lambda found: defaults.get(found[1], found[0]), server["url"]).rstrip("/")
 
 
 def _auth(document: dict[str, Any], security: Any) -> str | None:
@@ -91,6 +95,8 @@ def _follow(document: dict[str, Any], node: Any) -> dict[str, Any]:
         if not reference.startswith("#/") or reference in seen:
             raise ValueError(f"the $ref {reference} is circular or outside the file. Bundle the document into one.")
         seen.add(reference)
+        if len(seen) > _MOST_HOPS:
+            raise ValueError(f"over {_MOST_HOPS} $refs in a row lead to {reference}. Refer to it directly.")
         node = document
         for part in reference[2:].split("/"):
             key = unquote(part).replace("~1", "/").replace("~0", "~")
@@ -117,15 +123,17 @@ class _Resolver:
             return {}
         schema = _follow(self._document, schema)
         flat = {key: schema[key] for key in _KEPT if key in schema}
+        properties = schema["properties"] if isinstance(schema.get("properties"), dict) else None
+        self._nodes += len(jsonio.dumps([flat, *(properties or ())])) // _NODE_BYTES
         # Branches first, or a wide schema would use up the allowance before its own fields were all known.
         branches = [*schema.get("allOf", ()), *schema.get("oneOf", ())[:1], *schema.get("anyOf", ())[:1]]
         parts = [self.resolve(branch, depth + 0.1) for branch in branches]
-        if isinstance(schema.get("properties"), dict):
-            flat["properties"] = {name: self.resolve(each, depth + 1) for name, each in schema["properties"].items()}
+        if properties is not None:
+            flat["properties"] = {name: self.resolve(each, depth + 1) for name, each in properties.items()}
         if "items" in schema:
             flat["items"] = self.resolve(schema["items"], depth + 1)
-        for part in parts:
+        for part in filter(None, parts):
             both = {"properties": part.get("properties", {}) | flat.get("properties", {})}
-            both["required"] = [*part.get("required", ()), *flat.get("required", ())]
+            both["required"] = list(dict.fromkeys([*part.get("required", ()), *flat.get("required", ())]))
             flat = part | flat | {key: value for key, value in both.items() if value}
         return flat

@@ -11,9 +11,10 @@ from jurat.fields import Template
 from jurat.interfaces.operation import Entry, Interface, Operation
 from jurat.spec.credentials import is_literal, is_secret, is_secret_in_query
 
+_MOST_FILLED = 16 * 2**20
 _FORMS = {"urlencoded": "application/x-www-form-urlencoded", "formdata": "multipart/form-data"}
 _BASE = re.compile(r"(?:[^/]*://)?[^/?#]*")
-_STRING_OR_BARE = re.compile(r'"(?:[^"\\]|\\.)*+"|(\{\{[^{}"]+\}\})|//[^\n]*')
+_STRING_OR_BARE = re.compile(r'"(?:[^"\\]|\\.)*+"?|(\{\{[^{}"]+\}\})|//[^\n]*')
 _VARIABLE = re.compile(r"\{\{([^{}]+)\}\}")
 
 
@@ -24,8 +25,8 @@ def parse(collection: dict[str, Any]) -> Interface:
 
 def _entries(folder: dict[str, Any], path: list[str], variables: dict[str, Any], auth: Any) -> Iterator[Entry]:
     auth = folder.get("auth") or auth
-    defined = [each for each in _enabled(folder.get("variable")) if each.get("type") != "secret"]
-    variables = variables | {each["key"]: each.get("value") for each in defined if not is_secret(each["key"])}
+    if defined := [each for each in _enabled(folder.get("variable")) if each.get("type") != "secret"]:
+        variables = variables | {each["key"]: each.get("value") for each in defined if not is_secret(each["key"])}
     if request := folder.get("request"):
         request = {"url": request} if isinstance(request, str) else request
         read = partial(_operation, " / ".join(path), request, variables, request.get("auth") or auth)
@@ -96,7 +97,11 @@ def _auth(auth: dict[str, Any]) -> tuple[str | None, dict[str, str]]:
 def _resolved(variables: dict[str, Any]) -> dict[str, Any]:
     """Variables may be made from one another."""
     for _ in range(3):
-        fill = partial(_fill, variables)
+        texts = {key: jsonio.as_text(value) for key, value in variables.items()}
+        named = (name for value in variables.values() if isinstance(value, str) for name in _VARIABLE.findall(value))
+        if sum(len(texts.get(name, "")) for name in named) > _MOST_FILLED:
+            raise ValueError(f"its variables expand to over {_MOST_FILLED:,} characters. Write their values out.")
+        fill = partial(_fill, texts)
         variables = {k: _VARIABLE.sub(fill, v)[:100_000] if isinstance(v, str) else v for k, v in variables.items()}
     return variables
 
@@ -126,7 +131,7 @@ def _url(url: Any, variables: dict[str, Any]) -> tuple[str, str, list[tuple[str,
     base = _BASE.match(place)[0]  # type: ignore[index]
     path = re.sub(r"(?<=/):(\w+)", r"{{\1}}", place[len(base) :])
     defaults = {each["key"]: each["value"] for each in _enabled(parts.get("variable")) if each.get("value")}
-    return re.sub(r"[^/]*@", "", base), path, [(unquote(k), unquote(str(v))) for k, v in pairs], defaults
+    return re.sub(r"(?<![^/])[^/]*@", "", base), path, [(unquote(k), unquote(str(v))) for k, v in pairs], defaults
 
 
 def _body(request: dict[str, Any]) -> tuple[Any, str | None]:

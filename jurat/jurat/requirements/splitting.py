@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode as Block
 
 from jurat.errors import InputError
 
 MAX_REQUIREMENTS = 2000
 MAX_DOCUMENT = 2**20
+_MOST_COMMENTS = 5000
+_MOST_LEVELS = 100  # a list takes two
+_MOST_TOKENS = 200_000  # a paragraph or a table's cell takes three
 _WRAPPED = 50  # a shorter line was ended on purpose
 _LISTS = ("bullet_list", "ordered_list", "table")
 _CODE = r"(?:R-?|[A-Z]{2,8}(?:[-_][A-Z]{1,8})?[-_]|(?i:req)[- ]?|N?FR)\d{1,4}(?:\.\d{1,3})*[a-z]?"
@@ -46,11 +50,22 @@ class Item:
 def items_in(document: str) -> list[Item]:
     if len(document) > MAX_DOCUMENT:
         raise InputError(f"The requirements are over {MAX_DOCUMENT:,} characters. Split them over several pipelines.")
+    if document.count("<!--") > _MOST_COMMENTS:
+        raise InputError(f"The requirements have over {_MOST_COMMENTS:,} comments. Remove them.")
     text = re.sub("\r\n?", "\n", document.removeprefix("\ufeff")).replace("\u00a0", " ")
     reader = _Reader()
     reader.read_text(_COMMENT.sub(lambda found: found[1] or "", _FRONT_MATTER.sub("", text)))
     reader.close_headings(0)
     return reader.items
+
+
+def _within_limits(state: StateBlock, *_: object) -> bool:
+    """A rule that matches nothing. The parser would drop what lies too deep, and pads a table's short rows."""
+    if state.level > _MOST_LEVELS:
+        raise InputError("The requirements' lists or quotations are nested too deep. Flatten them.")
+    if len(state.tokens) > _MOST_TOKENS:
+        raise InputError("The requirements have too many paragraphs or cells. Split them over several pipelines.")
+    return False
 
 
 class _Reader:
@@ -62,7 +77,8 @@ class _Reader:
         self._gathering = 0  # the level of a labelled heading, under which everything is one requirement
 
     def read_text(self, text: str, *, fenced: bool = False) -> None:
-        markdown = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("table")
+        markdown = MarkdownIt("commonmark", {"html": False, "maxNesting": 2 * _MOST_LEVELS}).enable("table")
+        markdown.block.ruler.before("table", "limits", _within_limits)
         # Text pasted from a word processor is often indented, and is no code for that.
         markdown.disable(["code", "inline", "reference", *["fence"] * fenced])
         outer, self._lines = self._lines, text.split("\n")

@@ -29,26 +29,32 @@ class Respelt(float):
     """A number whose spelling is lost once read, such as 1.10. A setting that wants text refuses it."""
 
 
+def _name(key: yaml.Node) -> str:
+    if not isinstance(key, yaml.ScalarNode):
+        problem = 'this is not a key. Put quotes around a value that starts with "{{"'
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+    return str(key.value)
+
+
 class _Loader(yaml.CSafeLoader):
     """Only JSON's scalars are special, so `no`, `007`, `12:30` and dates stay text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own attribute)
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+    def construct_mapping(self, node: yaml.Node, deep: bool = False) -> dict[Hashable, Any]:
+        if not isinstance(node, yaml.MappingNode):
+            raise yaml.MarkedYAMLError(problem="this is not a mapping. Remove its tag", problem_mark=node.start_mark)
         seen = set()
         for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                problem = 'this is not a key. Put quotes around a value that starts with "{{"'
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            if key.value in seen:
+            if _name(key) in seen:
                 problem = f'"{key.value}" is given twice. Remove one'
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(key.value)
         self.flatten_mapping(node)
-        return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
+        return {_name(key): self.construct_object(value, deep=True) for key, value in node.value}
 
     def construct_float(self, node: yaml.ScalarNode) -> float | str:
-        number = float(node.value)
+        number = float(self.construct_scalar(node))
         if not isfinite(number):
             return str(node.value)
         return number if repr(number) == node.value else Respelt(number)
@@ -134,7 +140,7 @@ def parse(text: str, name: str) -> Document:
         context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
         advice = _advice(text, error.problem_mark.line) if error.problem_mark else ""
         raise PipelineError(f"{name}{line}: invalid YAML: {error.problem}{context}.{advice}") from None
-    except (yaml.YAMLError, ValueError, KeyError) as error:
+    except (yaml.YAMLError, ValueError, LookupError) as error:
         raise PipelineError(f"{name}: invalid YAML: {str(error).splitlines()[0]}.") from None
 
 
@@ -148,21 +154,27 @@ def _check_size(text: str) -> None:
     """Measure the document with its aliases expanded, before anything recurses into it."""
     total = 0.0
     sizes: dict[str | None, float] = {}
+    heights: dict[str | None, int] = {}
     opened: list[tuple[str | None, float]] = []
+    deepest = [0]  # the level reached so far within the document, and within each open collection
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
+            deepest.append(len(opened))
             sizes[event.anchor] = MAX_VALUES  # an alias to it from within would never end
             total += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = total - before
+            reached = deepest.pop()
+            heights[anchor], deepest[-1] = reached - len(opened), max(deepest[-1], reached)
         elif isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = 1 + len(event.value) / 50
             total += sizes[event.anchor]
         elif isinstance(event, yaml.AliasEvent):
             total += sizes.get(event.anchor, 0)
-        if total > MAX_VALUES or len(opened) > MAX_DEPTH // 2:
+            deepest[-1] = max(deepest[-1], len(opened) + heights.get(event.anchor, 0))
+        if total > MAX_VALUES or deepest[-1] > MAX_DEPTH // 2:
             problem = f"more than {MAX_VALUES:,} values (counting aliases) or {MAX_DEPTH // 2} levels"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
 
