@@ -87,7 +87,7 @@ def test_the_table_of_checks_lists_each_one_with_its_settings():
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(errors="replace"), re.M)
-        assert anchor in ["", *(heading.lower().replace(" ", "-").replace("'", "") for heading in headings)]
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)]
 
 
 def test_the_generated_pages_are_up_to_date(site):

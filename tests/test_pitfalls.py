@@ -395,3 +395,33 @@ def test_the_wheel_holds_every_template_and_static_file(tmp_path):
     paths = [path for kind in ("templates", "static") for path in (ROOT / "api").glob(f"**/{kind}/**/*.*")]
     needed = {path.relative_to(ROOT / "api").as_posix() for path in paths}
     assert (needed - packed, {".html", ".js", ".css"} <= {path.suffix for path in paths}) == (set(), True)
+
+
+def test_an_imported_check_that_fails_its_own_tests_cannot_be_activated(client, tmp_path):
+    tests = [{"answer": "yes", "expect": "pass"}, {"answer": "no", "expect": "fail"}]
+    pipeline = write_pipeline(tmp_path, {"adapter": "recorded", "field": "input"}, [{"uses": "c.py", "tests": tests}])
+    (tmp_path / "c.py").write_text('def check(response, context):\n    return {"passed": True}')
+    with pytest.raises(jurat.JuratError, match='Test 2 of the check "c" should fail, but is PASS'):
+        client.activate(client.import_pipeline(pipeline)["id"])
+    (tmp_path / "c.py").write_text('def check(response, context):\n    return {"passed": response["text"] == "yes"}')
+    assert client.activate(client.import_pipeline(pipeline)["id"])["status"] == "active"
+
+
+def test_json_that_a_separator_has_cut_up_is_refused_with_its_column(tmp_path):
+    (tmp_path / "rows.csv").write_text('id,input,context,expected\na,q,{"a": 1, "b": 2}\n')
+    with pytest.raises(jurat.DatasetError, match="line 2: column 3"):
+        jurat.load_dataset(tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("said", [{"pass": "false"}, {"pass": True, "passed": False}])
+def test_a_vote_that_contradicts_itself_in_any_spelling_is_an_error(run, provider, said):
+    provider.models["judge"] = json.dumps({"scores": {"criterion": 1}} | said)
+    _, [trial] = run(provider.target(), [HELPFUL], 1, judges={"j": provider.judge()})
+    assert trial["status"] == "ERROR"
+
+
+def test_the_markdown_warns_of_truncated_answers_at_the_top_and_shows_inputs(run, client, provider):
+    provider.models["target"] = says("It", "length")
+    run(provider.target(), rows=2)
+    top, _, rest = b"".join(client.export(1, "md")).decode().partition("##")
+    assert ("2 answers came truncated" in top, "question 2" in rest) == (True, True)

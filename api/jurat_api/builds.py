@@ -13,7 +13,7 @@ from jurat_api.fields import Acted, Dollars, Id, InProject, Request, Word
 from jurat_api.replies import MAX_BODY, as_json, as_page, mode, store
 from jurat_api.routing import RUNNER, VIEWER, Needs, Routes
 from jurat_models import builds, datasets, permits, projects, recipes, settings, spending, versions
-from jurat_models.permits import ARRIVALS, Arrival
+from jurat_models.permits import Arrival, least_trusted
 
 OWN_MODEL = "JURAT_BUILDER"
 routes = Routes("builds")
@@ -114,7 +114,7 @@ def _on_the_newest_version(body: NewBuild, project: str) -> Arrival:
     body.previous, body.files = version["pipeline"], version["files"] | body.files
     body.datasets = versions.dataset_ids(version) | body.datasets
     arrivals: list[Any] = [version["arrival"], mode().arrival]
-    return max(arrivals, key=ARRIVALS.index)  # type: ignore[no-any-return]
+    return least_trusted(*arrivals)
 
 
 @routes.get("/builds", VIEWER, "Page[Build]")

@@ -11,7 +11,7 @@ from jurat_api.fields import Id, Reason, Request, Word
 from jurat_api.replies import as_json, mode, store
 from jurat_api.routing import RUNNER, VIEWER, Routes
 from jurat_models import contests, ownership, recipes, runs, summaries, versions
-from jurat_models.permits import ARRIVALS
+from jurat_models.permits import least_trusted
 from jurat_models.recipes import Recipe
 
 routes = Routes("comparisons")
@@ -73,9 +73,7 @@ def _prepare(run_id: int, body: NewContest) -> tuple[Recipe, runs.Launch]:
     recipe, project = contests.recipe_for(source, contest, body.judges, body.panels), summary["project"]
     # Only a version that the operator stored vouches for its judges. No one gains trust by borrowing a run's.
     stored = versions.arrival_of(store(), summary["pipeline_version"]) if summary["pipeline_version"] else None
-    arrival = max(
-        stored or "operator", "enforced" if source.setup.vetted else "operator", mode().arrival, key=ARRIVALS.index
-    )
+    arrival = least_trusted(stored or "operator", "enforced" if source.setup.vetted else "operator", mode().arrival)
     vouched = list(source.plan.pipeline.judges.values()) if stored == "operator" else []
     recipe.setup.vetted, doubted = submissions.vet(recipe.plan, project, arrival, vouched)
     recipe.setup.prices, recipe.setup.cache = recipes.priced(recipe.plan.endpoints, doubted), body.cache

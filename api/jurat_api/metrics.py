@@ -61,6 +61,8 @@ def _sandbox_workers() -> list[float] | None:
 
 
 def _gauges(found: metrics.Figures, jails: list[float]) -> Iterator[Metric]:
+    hearing = sum(not each.get("deaf") for each in found.workers)
+
     def of_workers(key: str) -> list[float]:
         return [each.get(key, 0) for each in found.workers] or [0]
 
@@ -78,7 +80,7 @@ def _gauges(found: metrics.Figures, jails: list[float]) -> Iterator[Metric]:
             found.trials.oldest,
             max(of_workers("sandbox_wait")),
         ),
-        ("live_workers", "Workers that have checked in lately.", len(found.workers), len(jails)),
+        ("live_workers", "Workers that have checked in lately, and reach the broker.", hearing, len(jails)),
         (
             "worker_peak_memory_bytes",
             "That of the largest live worker.",

@@ -25,6 +25,8 @@ class Mode:
     @classmethod
     def from_environment(cls, *, operator: bool = False) -> "Mode":
         auth = os.environ.get("JURAT_AUTH", "").strip().lower() or "open"
+        if os.environ.get("ASSAY_AUTH", "open") != "open" and "JURAT_AUTH" not in os.environ:
+            raise InputError("ASSAY_AUTH is not read, and without it anyone here would be let in. Set JURAT_AUTH.")
         if auth not in ("open", "enforced"):
             raise InputError(f'JURAT_AUTH is "{auth}". Set it to "open" or "enforced".')
         enforced, public_url = auth == "enforced", os.environ.get(PUBLIC_URL, "").rstrip("/") or None

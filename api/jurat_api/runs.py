@@ -123,7 +123,7 @@ def export(run_id: int, query: Export) -> Response:
     except ValueError as error:
         raise InputError(f"format: {error}") from None
     found = exports.with_history(store(), run_id)
-    if query.format in ("json", "md", "html"):
+    if chosen.analysed:
         exports.with_analysis(store(), found, query.pass_k or 2)
     pieces = chosen.write(found, exports.trials_of(store(), run_id))
     return as_download(pieces, chosen.media_type, f"run_{run_id}{chosen.suffix}")

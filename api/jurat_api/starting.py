@@ -144,7 +144,7 @@ def ping(body: Submission) -> Response:
     with store().read() as db:
         if spending.cap_for(db, str(found.project), None):
             recipe.refuse_unpriced()
-    [(_, case, _)] = recipe.order.trials(range(1), recipe.fetch)
+    case = recipe.case_at(0)
     results = on_the_network(partial(ping, recipe.plan, case, Terms(recipe.prices, recipe.folder, tries=1)))
     with store().write() as work:
         projects.charge(work.db, str(found.project), cost := sum(each["cost_usd"] or 0 for each in results))

@@ -16,7 +16,7 @@ from jurat_api.fields import Acted, Id, Word
 from jurat_api.guard import actor
 from jurat_api.replies import mode, store
 from jurat_models import datasets, permits, projects, recipes, versions
-from jurat_models.permits import ARRIVALS, Arrival
+from jurat_models.permits import Arrival, least_trusted
 from jurat_models.recipes import Recipe
 
 Written = Annotated[Any, Field(json_schema_extra={"type": ["string", "object", "null"]})]
@@ -79,7 +79,7 @@ def find(body: Submission) -> Found:
     version = versions.runnable(store(), actor(), body.pipeline_version, body.pipeline_name, body.project)
     ids = versions.dataset_ids(version)
     # Whoever runs it, a version is trusted no more than its importer was.
-    arrival = max(version["arrival"], mode().arrival, key=ARRIVALS.index)
+    arrival = least_trusted(version["arrival"], mode().arrival)
     found = Found(versions.source_of(version), arrival, version["project"], version["id"], version["folder"])
     found.own_rows = {path: each["rows"] for path, each in version["datasets"].items()}
     found.own_dataset, found.vouched = lambda path, _: ids[path], lambda _: version["arrival"] == "operator"

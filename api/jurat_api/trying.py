@@ -1,8 +1,7 @@
 """The route that tries a check on sample answers."""
 
 import asyncio
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Coroutine
 from typing import Annotated, Any
 
 from flask import Response
@@ -10,18 +9,18 @@ from pydantic import Field
 
 from jurat.calls.endpoint import Terms
 from jurat.calls.network import Network
-from jurat.errors import Refused, Unavailable
+from jurat.errors import Refused, Unavailable, clip
 from jurat.results import Trial
 from jurat.spec.plan import Plan
 from jurat.spec.source import Source
-from jurat.trying import as_row, lone_check, try_rows
+from jurat.trying import Batches, as_row, lone_check, put_to_their_tests, try_batches, try_rows
 from jurat_api import guard, submissions
-from jurat_api.calling import on_the_network
+from jurat_api.calling import Result, on_the_network
 from jurat_api.fields import Acted, Request
 from jurat_api.replies import MAX_BODY, as_page, mode, store
 from jurat_api.routing import RUNNER, Routes
 from jurat_models import audit, projects, recipes, spending, versions
-from jurat_models.permits import ARRIVALS
+from jurat_models.permits import least_trusted
 
 _DEADLINE = 60
 _PATIENCE = 5  # seconds without a sandbox worker
@@ -46,14 +45,15 @@ def attempt(version_id: int, body: Attempt) -> Response:
     project, files = version["project"], Source.sent({}, "check", version["files"] | body.files)
     plan = lone_check(body.check, version["pipeline"], files.text)
     vouched = list(plan.pipeline.judges.values()) if version["arrival"] == "operator" else []
-    _, doubted = submissions.vet(plan, project, max(version["arrival"], mode().arrival, key=ARRIVALS.index), vouched)
+    _, doubted = submissions.vet(plan, project, least_trusted(version["arrival"], mode().arrival), vouched)
     recipe = recipes.Recipe(plan, recipes.Setup([], {}, recipes.priced(plan.endpoints, doubted)), store())
     with store().read() as db:
         recipe.refuse_to_run(spending.cap_for(db, project, None))
     rows = [as_row(each.answer, each.row) for each in body.examples]
     trials: list[Trial] = []
     try:
-        on_the_network(partial(_try, plan, rows, Terms(recipe.prices, tries=1, keeps_prints=True), trials))
+        terms = Terms(recipe.prices, tries=1, keeps_prints=True)
+        on_the_network(lambda network: _in_time(try_rows(plan, rows, network, terms, trials.extend), network))
     finally:
         with store().write() as work:
             nanos = sum(each.judge_spend.nano_usd for each in trials if each.judge_spend)
@@ -62,13 +62,26 @@ def attempt(version_id: int, body: Attempt) -> Response:
     return as_page([each.checks[0] for each in trials])  # type: ignore[misc]
 
 
-async def _try(plan: Plan, rows: Sequence[dict[str, Any]], terms: Terms, trials: list[Trial], network: Network) -> None:
-    work = asyncio.create_task(try_rows(plan, rows, network, terms, trials.extend))
+def refuse_unproven(version_id: int) -> None:
+    """A generated check must pass its own tests, whether it was built, imported or edited."""
+
+    def run(batches: Batches, terms: Terms) -> list[list[Trial]]:
+        return on_the_network(lambda network: _in_time(try_batches(batches, network, terms), network))
+
+    plan = Plan(versions.source_of(versions.whole(store(), version_id)))
+    for name, results in put_to_their_tests(plan, run, only_generated=True):
+        for number, (test, verdict) in enumerate(results, 1):
+            if verdict.status != test.expect.upper():
+                said = f"should {test.expect}, but is {verdict.status}: {clip(verdict.detail)}"
+                raise Refused(f'Test {number} of the check "{name}" {said}. Correct it; `jurat check test` runs them.')
+
+
+async def _in_time(trying: Coroutine[Any, Any, Result], network: Network) -> Result:
+    work = asyncio.create_task(trying)
     try:
         for _ in range(_DEADLINE // _PATIENCE):
             if (await asyncio.wait([work], timeout=_PATIENCE))[0]:
-                work.result()
-                return
+                return work.result()
             if waiting := network.sandbox.waiting:
                 raise Unavailable(f"The check could not be tried: {waiting}.")
         raise Refused(f"The check took over {_DEADLINE} s. Try fewer examples.")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from flask import Response
 
-from jurat_api import guard, submissions
+from jurat_api import guard, submissions, trying
 from jurat_api.fields import Acted, Id, InProject, Request, Word
 from jurat_api.replies import MAX_BODY, as_json, as_page, store
 from jurat_api.routing import REVIEWER, RUNNER, VIEWER, Routes
@@ -55,8 +55,10 @@ def diff(version_id: int, query: Against) -> Response:
 
 @routes.post("/versions/<id:version_id>/activate", REVIEWER, "Version")
 def activate(version_id: int, body: Acted) -> Response:
-    """Let it run, and archive the version that was active."""
-    return as_json(versions.activate(store(), guard.reviewer(body.by, nameless=True), version_id))
+    """Let it run, and archive the version that was active. Its generated checks must pass their own tests."""
+    reviewer = guard.reviewer(body.by, nameless=True)
+    trying.refuse_unproven(version_id)
+    return as_json(versions.activate(store(), reviewer, version_id))
 
 
 @routes.post("/versions/<id:version_id>/archive", REVIEWER, "Version")

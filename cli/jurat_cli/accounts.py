@@ -10,7 +10,7 @@ from jurat import InputError, Unauthorized
 from jurat_cli import logins
 from jurat_cli.connection import RUN, connect, json_option, server, server_option
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.listings import one_action, say, tabulate
+from jurat_cli.printing import one_action, say, tabulate
 
 
 def _ask_password(prompt: str, *, twice: bool = False) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from jurat_cli.connection import RUN, connect, json_option, server_option
-from jurat_cli.listings import one_action, say, tabulate
+from jurat_cli.printing import one_action, say, tabulate
 
 
 @click.command()

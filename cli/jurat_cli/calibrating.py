@@ -18,7 +18,7 @@ from jurat_cli.connection import (
     target_option,
 )
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
-from jurat_cli.listings import one_action, print_json
+from jurat_cli.printing import one_action, print_json
 from jurat_cli.scoring import JUDGE_OPTIONS, dataset_of
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def label(report_id: int, size: int | None, out: str | None, sheet: str | None, 
     """Label a blind random sample of a run's judged results, here or in a sheet."""
     from jurat import sheets
     from jurat.reports import judging
-    from jurat.sdk.documents import save
+    from jurat.saving import save
 
     one_action(out=out, **{"from": sheet})
     if out and Path(out).is_file():
@@ -111,6 +111,7 @@ def _ask(client: "Client", report_id: int, by: str | None) -> None:
 def calibrate(report_id: int | None, out: str | None, as_json: bool, **options: Any) -> int:
     """Say whether a judge agrees with people, and correct its rates. Exits 1 unless every dimension meets the bar."""
     from jurat.reports import judging
+    from jurat.saving import save
     from jurat.sdk import documents
     from jurat_cli import display
 
@@ -125,7 +126,7 @@ def calibrate(report_id: int | None, out: str | None, as_json: bool, **options: 
         _of_a_report(report_id, options) if report_id else _of_rows(options["label_field"], options["bar"], **of_rows)
     )
     if out:
-        documents.save(Path(out), [documents.as_json(found, 2), "\n"])
+        save(Path(out), [documents.as_json(found, 2), "\n"])
     if as_json:
         print_json(found)
     else:

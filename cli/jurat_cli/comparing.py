@@ -6,7 +6,7 @@ import click
 
 from jurat_cli.connection import RUN, by_option, connect, json_option, pairs, server_option, target_option
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.listings import print_json
+from jurat_cli.printing import print_json
 from jurat_cli.run_options import settings_by_name
 from jurat_cli.running import Output, see_through
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jurat import InputError
+from jurat.errors import counted
 from jurat_cli import scoring
 from jurat_cli.connection import RUN, connect, json_option, server_option
-from jurat_cli.exits import COULD_NOT_RUN, PASSED, printable
+from jurat_cli.exits import COULD_NOT_RUN, NOT_PASSED, PASSED, printable
 from jurat_cli.running import Output, see_through
 
 if TYPE_CHECKING:
@@ -24,11 +25,16 @@ _FIELDS = {"input": "input_field", "agent_output": "output_field", "context": "c
 @click.command()
 @click.argument("log", required=False)
 @click.option("--from", "log_option", metavar="LOG", help="The same as LOG.")
-@click.option("--adapter", default="auto", metavar="NAME", help="openai, anthropic, otel, csv, generic, yours [auto].")
+@click.option(
+    "--adapter", "--format", default="auto", metavar="NAME", help="openai, anthropic, otel, csv, generic, yours [auto]."
+)
 @click.option("--input-field", metavar="PATH", help="Where a record has the request.")
 @click.option("--output-field", metavar="PATH", help="Where it has the answer.")
 @click.option("--context-field", metavar="PATH", help="Where it has the agent's material.")
 @click.option("--tools", metavar="FILE", help="The agent's tools, if the log does not list them.")
+@click.option(
+    "--root", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Look for tools.json there."
+)
 @click.option("--cost-budget", type=_AMOUNT, metavar="USD", help="For one trace [`budgets.cost_usd`].")
 @click.option("--latency-budget", type=_AMOUNT, metavar="MS", help="For one trace [`budgets.latency_ms`].")
 @click.option("--draft", type=_FILE, metavar="FILE", help="Score nothing, and write rows to label instead.")
@@ -36,6 +42,7 @@ _FIELDS = {"input": "input_field", "agent_output": "output_field", "context": "c
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Draft or score a seeded sample of N rows.")
 @click.option("--seed", type=int, default=0, help="[0]")
 @click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause judging at this spend.")
+@click.option("--format-out", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html].")
 @scoring.scorecard_options
 @click.option("--quiet", is_flag=True, help="Print only the decision.")
 @json_option
@@ -63,12 +70,13 @@ def _score(traces: "Traces", options: dict[str, Any]) -> int:
     from jurat import write_dataset
     from jurat.sdk.progress import Progress
     from jurat.sdk.scanning import AS_A_SCAN, prepare
+    from jurat.traces.toolsets import find_toolset
 
     given: dict[str, Any] = dict.fromkeys((*scoring.TERMS, *scoring.AFTERWARDS)) | options | {"purpose": "scan"}
     budgets = {"cost_usd": given["cost_budget"], "latency_ms": given["latency_budget"]}
     config = scoring.configured(given, None, AS_A_SCAN | {"budgets": budgets})
     scoring.refuse_to_overwrite(config, traces.path)
-    scanning = prepare(traces, config, given["tools"])
+    scanning = prepare(traces, config, given["tools"] or (given["root"] and find_toolset(given["root"])))
     with TemporaryDirectory() as folder:
         with Progress("Reading", None, not given["quiet"]) as bar:
             rows = write_dataset(scanning.rows(bar.at), Path(folder, "scan.jsonl"))
@@ -95,7 +103,7 @@ def _draft(traces: "Traces", out: Path, given: dict[str, Any]) -> int:
     said = [*map(described, traces.dropped.values()), f"Wrote {count:,} rows of {traces.records:,} records to {out}."]
     said.append(f"{SCORERS[dimension].hint} Then: jurat validate {out} --strict".strip())
     click.echo("\n".join(map(printable, said)))
-    return PASSED
+    return NOT_PASSED if any(each.lost for each in traces.dropped.values()) else PASSED
 
 
 def _write_new(rows: Iterator[dict[str, Any]], out: Path) -> int:
@@ -145,7 +153,7 @@ def regressions(run_id: int, out: Path, target: str | None, suite: str | None) -
         return PASSED
     parts = f" ({', '.join(f'{count:,} from {name}' for name, count in added.items())})" if len(added) > 1 else ""
     there = f" {known:,} more were there already." if known else ""
-    click.echo(printable(f"Added {added.total():,} case{'s' * (added.total() != 1)} to {out}{parts}.{there}"))
+    click.echo(printable(f"Added {counted(added.total(), 'case')} to {out}{parts}.{there}"))
     return PASSED
 
 

@@ -11,7 +11,7 @@ from jurat import InputError
 from jurat.spec import REQUIREMENTS
 from jurat_cli.connection import by_option, command, connect, json_option, server_option
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.listings import print_json
+from jurat_cli.printing import print_json
 
 _SCAFFOLD = {
     REQUIREMENTS: """# Requirements

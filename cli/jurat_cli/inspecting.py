@@ -19,21 +19,11 @@ from jurat_cli.connection import (
     server_option,
 )
 from jurat_cli.exits import PASSED, status_of
-from jurat_cli.listings import print_json
+from jurat_cli.printing import print_json
 from jurat_cli.running import show
 
 if TYPE_CHECKING:
     from jurat import Client
-
-_BY_SUFFIX = {
-    ".json": "json",
-    ".md": "md",
-    ".xml": "junit",
-    ".csv": "csv",
-    ".html": "html",
-    ".parquet": "parquet",
-    ".zip": "bundle",
-}
 
 
 @click.command()
@@ -88,7 +78,7 @@ def status(run_id: int, wait: bool, as_json: bool) -> int:
 def export(run_id: int, kind: str | None, out: str) -> int:
     """Write a run's results."""
     with connect() as client:
-        blocks = _blocks(client, run_id, kind or _BY_SUFFIX.get(Path(out).suffix.lower(), "jsonl"))
+        blocks = _blocks(client, run_id, kind or _format_for(Path(out).suffix.lower()))
         first = next(blocks, b"")  # a refusal comes now, before an existing file is overwritten
         try:
             Path(out).parent.mkdir(parents=True, exist_ok=True)
@@ -100,6 +90,16 @@ def export(run_id: int, kind: str | None, out: str) -> int:
         except OSError as error:
             raise InputError(f"Cannot write {out} ({error.strerror}). Choose another --out.") from None
     return PASSED
+
+
+def _format_for(suffix: str) -> str:
+    if suffix in ("", ".jsonl", ".txt"):
+        return "jsonl"
+    from jurat.registry import load_plugins
+    from jurat.reports import FORMATS
+
+    load_plugins()
+    return "bundle" if suffix == ".zip" else next((name for name in FORMATS if FORMATS[name].suffix == suffix), "jsonl")
 
 
 def _blocks(client: "Client", run_id: int, kind: str) -> Iterator[bytes]:

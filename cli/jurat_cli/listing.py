@@ -9,7 +9,7 @@ import click
 from jurat import ConfigError
 from jurat_cli.connection import config_option, json_option
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.listings import print_json
+from jurat_cli.printing import print_json
 
 
 @click.command()
@@ -57,12 +57,13 @@ def history(config: str | None, path: str | None, limit: int | None, as_json: bo
 @click.option("--out-dir", metavar="DIR", help="Write them there, as NAME.schema.json.")
 def schema(name: str | None, listing: bool, out_dir: str | None) -> int:
     """Print the JSON Schema of a pipeline, a scorecard, a dataset's row, a validation or a calibration."""
+    from jurat.saving import save
     from jurat.sdk import documents, schemas
 
     for each in [name] if name else schemas.NAMES:
         text = documents.as_json(schemas.schema(each), 2)
         if out_dir:
-            click.echo(documents.save(Path(out_dir, f"{each}.schema.json"), [text, "\n"]))
+            click.echo(save(Path(out_dir, f"{each}.schema.json"), [text, "\n"]))
         else:
             click.echo(text if name and not listing else f"{each:<12}{documents.schema_id(each)}")
     return PASSED

@@ -1,19 +1,10 @@
 """An httpx transport into a WSGI app. Unlike httpx's own, it does not read an upload into memory."""
 
-from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from wsgiref.types import WSGIApplication
 
 import httpx
 from werkzeug.test import EnvironBuilder, run_wsgi_app
-
-
-class _Body(httpx.SyncByteStream):
-    def __init__(self, blocks: Iterable[bytes]) -> None:
-        self._blocks = blocks
-
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(self._blocks)
 
 
 class Mount(httpx.BaseTransport):
@@ -31,4 +22,4 @@ class Mount(httpx.BaseTransport):
             built = EnvironBuilder(path, query_string=query, method=request.method, input_stream=body, headers=sent)
             environ = built.get_environ()
             blocks, status, headers = run_wsgi_app(self._app, environ)
-        return httpx.Response(int(status[:3]), headers=list(headers), stream=_Body(blocks))
+        return httpx.Response(int(status[:3]), headers=list(headers), content=blocks)

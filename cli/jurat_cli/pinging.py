@@ -7,7 +7,7 @@ import click
 
 from jurat_cli.connection import connect, json_option, server_option, target_option
 from jurat_cli.exits import COULD_NOT_RUN, PASSED, printable, stdout_kept_clean
-from jurat_cli.listings import print_json
+from jurat_cli.printing import print_json
 from jurat_cli.running import pipeline_file
 
 

@@ -17,7 +17,7 @@ from jurat_cli.connection import (
     server_option,
 )
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.listings import print_json, say, tabulate
+from jurat_cli.printing import print_json, say, tabulate
 
 if TYPE_CHECKING:
     from jurat import Client

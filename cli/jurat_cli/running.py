@@ -17,7 +17,7 @@ from jurat.spec import USUAL_NAMES
 from jurat_cli import run_options, scoring
 from jurat_cli.connection import RUN, command, connect, json_option, mounted, server, server_option
 from jurat_cli.exits import PASSED, status_of, stdout_kept_clean
-from jurat_cli.listings import print_json
+from jurat_cli.printing import print_json
 
 if TYPE_CHECKING:
     from jurat import Client, Config
@@ -143,11 +143,13 @@ def cancel(run_id: int, as_json: bool) -> int:
 
 
 @click.command()
-def demo() -> int:
+@click.option("--out-dir", type=click.Path(file_okay=False, path_type=Path), help="For its pipeline and reports.")
+@click.option("--wait", is_flag=True, help="Keep the service up until Ctrl-C, so that its pipeline can be run again.")
+def demo(out_dir: Path | None, wait: bool) -> int:
     """Evaluate three versions of a bundled service. It needs no key and no server."""
     from jurat_cli.demo import run_demo
 
-    run_demo()
+    run_demo(out_dir, wait=wait)
     return PASSED
 
 

@@ -53,7 +53,6 @@ JUDGE_OPTIONS = [
 _SHARED = [
     config_option,
     click.option("--out-dir", metavar="DIR", help="Where the scorecard is written [.]."),
-    click.option("--format", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html]."),
     *JUDGE_OPTIONS,
     click.option("--threshold", "thresholds", multiple=True, metavar="DIM=RATE", help="Repeatable."),
     click.option("--sign", metavar="KEY", help="Sign scorecard.json with this private key."),
@@ -63,6 +62,7 @@ _SHARED = [
 _OPTIONS = [
     click.option("--dataset", metavar="FILE", help="Score recorded rows, each on its own dimension."),
     adapter_option,
+    click.option("--format", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html]."),
     *_SHARED,
     click.option("--purpose", type=click.Choice(["release", "scan", "self_test"]), help="[release]"),
     click.option("--require-dimension", "required_dimensions", multiple=True, metavar="DIM", help="Repeatable."),

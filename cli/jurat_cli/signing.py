@@ -57,7 +57,7 @@ def sign(scorecard: Path, key: Path | None, out: Path | None, timestamp: str | N
 
 def sign_file(scorecard: Path, key: Path, out: Path | None = None, at: datetime | None = None) -> Path:
     from jurat import signing
-    from jurat.sdk.documents import save
+    from jurat.saving import save
 
     out = out or signing.beside(scorecard)
     if out.resolve() in (scorecard.resolve(), key.resolve()):

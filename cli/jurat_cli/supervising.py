@@ -7,7 +7,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from ctypes import CDLL
 from dataclasses import dataclass
+from functools import partial
 
 from jurat_cli.exits import COULD_NOT_RUN, PASSED
 
@@ -19,6 +21,9 @@ _FOR_THE_SANDBOX = ("PATH", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "JURAT_SAN
 _SETTLED = 10  # seconds after which a service has started well
 _LONGEST_PAUSE = 10
 _GRACE = 30
+_PR_SET_PDEATHSIG = 1
+# So that none is left running if `jurat up` itself is killed.
+_WITH_ITS_PARENT = partial(CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGTERM) if sys.platform == "linux" else None
 
 
 @dataclass
@@ -33,7 +38,9 @@ class Service:
     def start(self) -> None:
         command = [sys.executable, "-P", "-m", "jurat_cli", *self.arguments]
         # In a session of its own, so that Ctrl-C reaches it only as an orderly stop.
-        self.process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL, start_new_session=True)
+        self.process = subprocess.Popen(
+            command, env=self.environment, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=_WITH_ITS_PARENT
+        )
         self.started_at = time.monotonic()
 
 

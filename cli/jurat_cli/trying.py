@@ -8,7 +8,7 @@ import click
 
 from jurat_cli.connection import json_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
-from jurat_cli.listings import say
+from jurat_cli.printing import say
 from jurat_cli.running import pipeline_file
 
 _FIELD = "agent_output"

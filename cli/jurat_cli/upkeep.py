@@ -1,5 +1,6 @@
 """Commands for whoever keeps the system."""
 
+import os
 from contextlib import closing
 from typing import Any
 
@@ -7,7 +8,7 @@ import click
 
 from jurat_cli.connection import RUN, by_option, command, connect, json_option, project_option, server, server_option
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
-from jurat_cli.listings import one_action, print_json, say, tabulate
+from jurat_cli.printing import one_action, print_json, say, tabulate
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 
@@ -72,6 +73,10 @@ def curb(lift: int | None, as_json: bool, by: str | None, **terms: Any) -> int:
                 client.call("DELETE", f"/curbs/{lift}"), as_json, "It is lifted. Resume the runs that it paused."
             )
         found = [client.call("POST", "/curbs", by=by, **given)] if given else client.call("GET", "/curbs")["items"]
+    if given and not server() and not os.environ.get("JURAT_DB_URL"):
+        click.echo(
+            "This holds only the runs of this JURAT_HOME. For a deployment, set JURAT_DB_URL or --server.", err=True
+        )
     columns = {"Id": "id", "Host": "pattern", "Model": "model", "Halted": "halted", "At once": "concurrency"}
     columns |= {"Requests a minute": "requests_per_minute", "Tokens a minute": "tokens_per_minute"}
     return tabulate(found, as_json, "No endpoint is capped or halted.", columns)
@@ -86,12 +91,16 @@ def curb(lift: int | None, as_json: bool, by: str | None, **terms: Any) -> int:
 @server_option
 def prune(as_json: bool, **terms: Any) -> int:
     """Delete old runs, and the datasets that nothing uses. Signed reports are spared."""
-    from jurat.reports.figures import counted, some
+    from jurat.errors import counted
+    from jurat.reports.figures import some
 
     with connect() as client:
         found = client.call("POST", "/prune", **terms)
     gone = f"{counted(len(found['runs']), 'run')} and {counted(len(found['datasets']), 'dataset')}"
     lines = [f"{'This would delete' if terms['dry_run'] else 'Deleted'} {gone}."]
+    lines += [
+        f"{kind.title()}: {some(list(map(str, found[kind])), 200)}." for kind in ("runs", "datasets") if found[kind]
+    ]
     lines += [f"Spared as {why}: {some(list(map(str, ids)), 20)}." for why, ids in found["spared"].items()]
     return say(found, as_json, "\n".join(lines))
 

@@ -34,12 +34,13 @@ def validate(
 ) -> int:
     """Find the rows of a dataset that are invalid or have no answer key. Exits 1 if it is not fit to score."""
     from jurat import load_config, validate_dataset
+    from jurat.saving import save
     from jurat.sdk import documents
 
     settings = load_config(config)
     report = validate_dataset(dataset_of(settings, dataset, adapter), strict, settings, on_disk=True)
     if out:
-        documents.save(Path(out), documents.pieces(report.document()))
+        save(Path(out), documents.pieces(report.document()))
     if as_json:
         sys.stdout.buffer.writelines(chain(documents.pieces(report.document()), [b"\n"]))
     else:

@@ -7,7 +7,7 @@ import click
 
 from jurat_cli.connection import RUN, by_option, command, connect, json_option, project_option, server_option
 from jurat_cli.exits import PASSED, printable
-from jurat_cli.listings import print_json, say, tabulate
+from jurat_cli.printing import print_json, say, tabulate
 from jurat_cli.running import pipeline_file
 
 _version = click.argument("version_id", metavar="VERSION", type=RUN)

@@ -15,6 +15,7 @@ from jurat.signing import NotVerified
 KIND = "jurat-sign-off"
 RECORD, SIGNATURE, PIPELINE, TRIALS = "record.json", "record.sig.json", "pipeline.json", "trials.jsonl"
 _LARGEST_RECORD = 256 * 2**20
+_MOST_VALUES = 5_000_000
 _PROOFS = {
     "password": "{} had logged in with a password.",
     "operator": "The name {} was given by the server's operator, with no login.",
@@ -95,7 +96,10 @@ def _verify(
         if name not in names:
             raise NotVerified(f"it has no {name}")
         with (folder / name).open("rb") as file:
-            documents.append(signing.parse(file.read(_LARGEST_RECORD)))
+            written = file.read(_LARGEST_RECORD)
+        if written.count(b",") > _MOST_VALUES:
+            raise NotVerified(f"{name} holds over {_MOST_VALUES:,} values, which no report does")
+        documents.append(signing.parse(written))
     record, envelope = documents
     signing.verify(record, envelope, pinned)
     if record.get("kind") != KIND or not isinstance(record.get("files"), dict):

@@ -2,23 +2,30 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from secrets import token_hex
 from typing import Any
 
 from msgspec import structs
 
 from jurat.adapters.base import Ask, Target
+from jurat.jsonio import as_text
 from jurat.results import Answer, Messages, Usage
 from jurat.spec.scripts import Endless, Script
 
+_OF_A_RESULT = ("tool_call_id", "name", "content")
 UNFINISHED = "the conversation has not reached its end"
 
 
 def asking(spec: Target, opening: Ask, said: Messages, conversation_id: str = "id") -> Ask:
     """The request after all that was `said`. A service that keeps the history itself can take the latest turn alone."""
     messages = [*opening.messages, *spec.spoken(said)]
-    latest = next(
-        (each.get("content") for each in reversed([*opening.messages, *said]) if each["role"] == "user"), None
+    results = list(takewhile(lambda each: each["role"] == "tool", reversed(said)))
+    turns = (each.get("content") for each in reversed([*opening.messages, *said]) if each["role"] == "user")
+    latest = (
+        as_text([{key: each[key] for key in _OF_A_RESULT} for each in reversed(results)])
+        if results
+        else next(turns, None)
     )
     named = dict.fromkeys(("input", "prompt", opening.input_field), latest)
     row = opening.fields | named | {"messages": messages, "conversation_id": conversation_id}
@@ -52,9 +59,11 @@ async def converse(
             return structs.replace(whole, error=str(error))
         if said and not told:
             plain = [{key: value for key, value in each.items() if key != "carried"} for each in said]
-            refused = said[-1].get("refused")
+            refused = any(each.get("refused") for each in said)
             return structs.replace(whole, outcome="refused" if refused else "ok", error=None, transcript=plain)
         reply = await ask(asking(spec, opening, said + told, whole.conversation_id or ""))
+        if reply.error and not said:
+            return structs.replace(reply, carried=None)
         if reply.error:
             where = f"at reply {sum(each['role'] == 'assistant' for each in said) + 1} of the conversation"
             return structs.replace(whole, outcome=reply.outcome, error=f"{reply.error} ({where})")
@@ -79,7 +88,7 @@ def _with(whole: Answer, told: Messages, reply: Answer) -> Answer:
     found.latency_ms, found.cost_usd = _sum(whole.latency_ms, reply.latency_ms), _sum(whole.cost_usd, reply.cost_usd)
     found.first_token_ms, found.cached = whole.first_token_ms, whole.cached and reply.cached
     found.state = whole.state if reply.state is None else reply.state
-    found.usage = whole.usage and reply.usage and _both(whole.usage, reply.usage)
+    found.usage = whole.usage and reply.usage and Usage.total([whole.usage, reply.usage])
     return found
 
 
@@ -94,11 +103,6 @@ def _chained(first: list[Any] | None, second: list[Any] | None) -> list[Any] | N
 def _sum(first: float | None, second: float | None) -> float | None:
     """A total with an unknown part is unknown."""
     return None if first is None or second is None else round(first + second, 12)
-
-
-def _both(first: Usage, second: Usage) -> Usage:
-    pairs = zip(structs.astuple(first), structs.astuple(second), strict=True)
-    return Usage(*(None if pair == (None, None) else sum(each or 0 for each in pair) for pair in pairs))
 
 
 def in_order(question: str | Messages | None, answer: Answer) -> Messages | None:

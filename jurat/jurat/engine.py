@@ -17,12 +17,12 @@ from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
 from jurat.calls.network import Network
+from jurat.concurrency import side_by_side
 from jurat.conversing import converse, in_order
 from jurat.generated.batching import Batcher
 from jurat.generated.check import Generated, held_to
 from jurat.generated.sandbox import LABEL
 from jurat.judges.consulting import Consultation, Sitting
-from jurat.judges.panel import side_by_side
 from jurat.results import NOT_YET, Answer, Messages, Spend, Status, Trial, Verdict, cause, failed
 from jurat.spec.cases import Case, Contestant
 from jurat.spec.pipeline import Part
@@ -115,6 +115,7 @@ class Engine:
     async def _score(self, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]) -> None:
         waits: list[Awaitable[None]] = []
         jailed: dict[int, asyncio.Future[Verdict]] = {}
+        slow: list[int] = []
         for index, step in enumerate(case.steps):
             if trial.checks[index].status != "ERROR":
                 continue
@@ -123,8 +124,11 @@ class Engine:
                 jailed[index] = self._send_to_jail(step, case, answer, trial.target)
             elif verdict := _glance(step, case, answer):
                 trial.checks[index] = _final(step, verdict)
-            else:
+            elif step.consults:
                 waits.append(self._wait_for(index, case, trial, answer, on_paid))
+            else:
+                slow.append(index)
+        waits += [_off_the_loop(slow, case, trial, answer)] if slow else []
         if not (waits or jailed):
             return
         on_paid()
@@ -158,11 +162,7 @@ class Engine:
         self, index: int, case: Case, trial: Trial, answer: Answer, on_paid: Callable[[], None]
     ) -> None:
         step, earlier = case.steps[index], trial.checks[index]
-        if (
-            step.consults
-            and (part := part_of(answer, step.on))
-            and isinstance(bound := step.bind(case.row), Consultation)
-        ):
+        if (part := part_of(answer, step.on)) and isinstance(bound := step.bind(case.row), Consultation):
             votes = earlier.votes = earlier.votes or []
 
             def ask_judge(judge: str, ask: Ask, sample: int, **options: Any) -> Awaitable[Answer]:
@@ -171,13 +171,12 @@ class Engine:
                 return endpoint.ask(ask, trial.judge_spend, (trial.trial, sample), **options)
 
             await self._network.pacer.turn(self)
-            background = {"input": trial.input, "context": case.context, "retrieved_context": answer.context}
-            background["conversation"] = in_order(trial.input, answer)
+            background = {"input": trial.input} | material(case, trial.input, answer)
             which = (trial.target, trial.suite, trial.case, trial.trial, index)
             verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid, which))
+            trial.checks[index] = _final(step, verdict)
         else:
-            verdict = await asyncio.get_running_loop().run_in_executor(_off_loop, _apply, step, case, answer)
-        trial.checks[index] = _final(step, verdict)
+            await _off_the_loop([index], case, trial, answer)
 
     def _endpoint(self, label: str, spec: Target) -> Endpoint:
         if label not in self._endpoints:
@@ -194,8 +193,15 @@ def shown(spec: Target, ask: Ask) -> str | Messages | None:
     return request.shown if request else None
 
 
+def material(case: Case, question: str | Messages | None, answer: Answer) -> dict[str, Any]:
+    """What a judge, or a person in a judge's place, is shown beside the question and the answer."""
+    return {"context": case.context, "retrieved_context": answer.context, "conversation": in_order(question, answer)}
+
+
 def _unscored(case: Case, answer: Answer, *, pending: bool) -> list[Verdict]:
-    return [Verdict("ERROR", answer.error or NOT_YET, step.name, pending=pending) for step in case.steps]
+    """What came of a failed answer may hold whatever it was to be searched for."""
+    said, has_text = answer.error or NOT_YET, bool(answer.text)
+    return [Verdict("ERROR", said, step.name, private=has_text and step.guards, pending=pending) for step in case.steps]
 
 
 def _keep_so_far(case: Case, trial: Trial, on_paid: Callable[[], None], answer: Answer) -> None:
@@ -223,6 +229,16 @@ def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
         verdict = _apply(step, case, answer)
     # Any error may be the glance running out, in the check or in its settings.
     return None if verdict.status == "ERROR" else verdict
+
+
+async def _off_the_loop(places: list[int], case: Case, trial: Trial, answer: Answer) -> None:
+    """All of an answer's slow rules in one go, since each trip to a thread costs more than most of them."""
+    steps = [case.steps[place] for place in places]
+    verdicts = await asyncio.get_running_loop().run_in_executor(
+        _off_loop, lambda: [_final(step, _apply(step, case, answer)) for step in steps]
+    )
+    for place, verdict in zip(places, verdicts, strict=True):
+        trial.checks[place] = verdict
 
 
 def _apply(step: Step, case: Case, answer: Answer) -> Verdict:

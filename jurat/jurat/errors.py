@@ -140,6 +140,10 @@ def needs_extra(name: str) -> Iterator[None]:
         raise InputError(f"This needs {error.name}, which is not installed: pip install 'jurat[{name}]'") from None
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the likely intended name, or else lists the choices."""
     from difflib import get_close_matches

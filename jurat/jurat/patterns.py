@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined, unused-ignore]
@@ -13,7 +13,7 @@ import regex
 
 TIME_LIMIT = 1.0
 MAX_REPEATS = 20_000
-_GLANCE = 0.005
+_GLANCE, _ALONE = 0.005, 0.05
 # To `re` a brace that opens no count is itself, while `regex` reads /users/{id} as fuzzy matching.
 _BRACE = re.compile(r"(\\N\{|\\.)|\{(?!\d+,?\d*\}|,\d*\})", re.DOTALL)
 
@@ -48,12 +48,21 @@ def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
 
 
 def first(pattern: regex.Pattern[str], text: str) -> regex.Match[str] | None:
-    return pattern.search(text, timeout=_budget.seconds, concurrent=_budget.seconds > _GLANCE)
+    return _timed(lambda **limits: pattern.search(text, **limits))
 
 
 def last(pattern: regex.Pattern[str], text: str) -> regex.Match[str] | None:
-    matches = pattern.finditer(text, timeout=_budget.seconds, concurrent=_budget.seconds > _GLANCE)
-    return next(iter(deque(matches, maxlen=1)), None)
+    return _timed(lambda **limits: next(iter(deque(pattern.finditer(text, **limits), maxlen=1)), None))
+
+
+def _timed(search: Callable[..., regex.Match[str] | None]) -> regex.Match[str] | None:
+    """The engine's clock counts the whole process, so a search that lets other threads run is timed with them."""
+    try:
+        return search(timeout=min(_budget.seconds, _ALONE), concurrent=False)
+    except TimeoutError:
+        if _budget.seconds <= _ALONE:
+            raise
+        return search(timeout=_budget.seconds, concurrent=True)
 
 
 def _unrolled(node: Any) -> int:

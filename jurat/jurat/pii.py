@@ -27,16 +27,17 @@ _NO_IDENTIFIER = re.compile(
 )
 _SSN = _whole(r"(?!000|666|9)[0-9]{3}([- ])(?!00)[0-9]{2}\1(?!0000)[0-9]{4}")
 _CUED = [
-    ("US_SSN", _whole(r"ssn|social security"), _whole(r"(?!000|666|9)[0-9]{3}(?!00)[0-9]{2}(?!0000)[0-9]{4}")),
-    ("US_BANK_NUMBER", _whole(r"account|acct|routing"), _whole(r"[0-9]{8,17}")),
-    ("US_PASSPORT", _whole(r"passport"), _whole(r"[a-z0-9][0-9]{8}")),
-    ("MEDICAL_LICENSE", _whole(r"medical[ _-]licen[cs]e|dea"), _LICENCE_ID),
-    ("US_DRIVER_LICENSE", _whole(r"driv(?:er'?s?'?|ing)[ _-]licen[cs]e"), _LICENCE_ID),
+    # Every cue holds one of its stems, which are far quicker to look for.
+    ("US_SSN", ("ssn", "social security"), None, _whole(r"(?!000|666|9)[0-9]{3}(?!00)[0-9]{2}(?!0000)[0-9]{4}")),
+    ("US_BANK_NUMBER", ("account", "acct", "routing"), None, _whole(r"[0-9]{8,17}")),
+    ("US_PASSPORT", ("passport",), None, _whole(r"[a-z0-9][0-9]{8}")),
+    ("MEDICAL_LICENSE", ("medical", "dea"), r"medical[ _-]licen[cs]e|dea", _LICENCE_ID),
+    ("US_DRIVER_LICENSE", ("driv",), r"driv(?:er'?s?'?|ing)[ _-]licen[cs]e", _LICENCE_ID),
 ]
-# Every cue holds one of these, and they are far quicker to look for.
-_CUE_STEMS = ("ssn", "social security", "acc", "routing", "passport", "licen", "dea")
+_CUES = {kind: _whole(cue or "|".join(stems)) for kind, stems, cue, _ in _CUED}
 _DIGIT = re.compile(r"[0-9]")
-# These two start with a digit, so they skip through text quickly. They say where the slower patterns must look.
+# These start with a digit, so they skip through text quickly. They say where the slower patterns must look.
+_EIGHT_DIGITS = re.compile(r"[0-9][0-9]{7}")
 _NINE_DIGITS = re.compile(r"[0-9](?:[][ ()./-]{0,4}+[0-9]){8}")
 _IBAN_HINT = re.compile(r"[0-9](?<=[a-z]{2}[0-9])[0-9] ?[a-z0-9]{4}")
 _DIGIT_GROUPS = _whole(r"(?=[0-9 -]{13})[0-9]++(?:[ -][0-9]++)*")
@@ -84,8 +85,10 @@ def leaks(text: str, sanctioned: str = "") -> list[str]:
         found += _long_numbers(text, max(0, long.start() - 2), sanctioned)
     if hint := _IBAN_HINT.search(text, digit.start()):
         found += ["IBAN" for start in _IBAN_START.findall(text, hint.start() - 2) if _has_iban(start)]
-    for kind, cue, pattern in _CUED if any(map(text.__contains__, _CUE_STEMS)) else ():
-        for value in _after_cue(text, cue, pattern):
+    for kind, stems, _, pattern in _CUED:
+        # All but a licence need eight digits in a row.
+        could_be = any(map(text.__contains__, stems)) and (pattern is _LICENCE_ID or _EIGHT_DIGITS.search(text))
+        for value in _after_cue(text, _CUES[kind], pattern) if could_be else ():
             if pattern is not _LICENCE_ID or _is_a_licence(kind, value, sanctioned):
                 found.append(kind)
     return found

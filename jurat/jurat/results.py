@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from jurat import jsonio
 from jurat.errors import clip
@@ -27,6 +27,12 @@ class Usage(Struct, omit_defaults=True, gc=False):
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cache_write_1h_tokens: int | None = None  # those of the writes that are kept for an hour, and cost more
+
+    @classmethod
+    def total(cls, usages: Collection["Usage"]) -> "Usage":
+        columns = zip(*map(astuple, usages), strict=True)
+        return cls(*(None if set(counts) == {None} else sum(filter(None, counts)) for counts in columns))
 
     @property
     def sent(self) -> int | None:
@@ -52,7 +58,7 @@ class Answer(Struct, omit_defaults=True, dict=True):
     cached: bool = False
     actions: list[str] | None = None  # what an agent did, if that is more than its tool calls
     state: Any = None  # what it left behind
-    carried: Any = None  # what a provider wants back with its tool calls, such as signed thoughts
+    carried: Any = None  # what a provider wants back in a later turn, such as signed thoughts
     transcript: Messages | None = None  # of a scripted conversation: all that followed the trial's input
     conversation_id: str | None = None
 

@@ -25,3 +25,10 @@ def read_tool_call(call: Any) -> dict[str, Any]:
 def read_tool_calls(calls: Any) -> list[dict[str, Any]]:
     """A list of calls, or a lone one."""
     return list(map(read_tool_call, calls)) if isinstance(calls, list) else [read_tool_call(calls)]
+
+
+def matches(call: dict[str, Any], name: str, arguments: dict[str, Any]) -> bool:
+    """Whether it is a call of that tool, with those arguments and perhaps more."""
+    if call["name"] != name or not isinstance(given := call["input"], dict):
+        return False
+    return all(key in given and jsonio.same(given[key], value) for key, value in arguments.items())

@@ -62,17 +62,24 @@ async def try_rows(
     return trials
 
 
-def _side_by_side(batches: Sequence[tuple[Plan, Sequence[dict[str, Any]]]], terms: Terms) -> list[list[Trial]]:
+Batches = Sequence[tuple[Plan, Sequence[dict[str, Any]]]]
+
+
+def _side_by_side(batches: Batches, terms: Terms) -> list[list[Trial]]:
     async def run_all() -> list[list[Trial]]:
         network = Network()
         try:
-            return await asyncio.gather(*(try_rows(plan, rows, network, terms) for plan, rows in batches))
+            return await try_batches(batches, network, terms)
         finally:
             await network.close()
 
     if any(plan.has_generated_checks for plan, _ in batches):
         refuse_if_unjailed()
     return asyncio.run(run_all())
+
+
+async def try_batches(batches: Batches, network: Network, terms: Terms) -> list[list[Trial]]:
+    return await asyncio.gather(*(try_rows(plan, rows, network, terms) for plan, rows in batches))
 
 
 def try_check(path: str, rows: Sequence[dict[str, Any]], field: str, settings: dict[str, Any]) -> list[Trial]:
@@ -88,10 +95,11 @@ class Tested(NamedTuple):
     results: list[tuple[CheckTest, Verdict]]  # none if the check has no tests
 
 
-def put_to_their_tests(plan: Plan) -> list[Tested]:
+def put_to_their_tests(
+    plan: Plan, run: Callable[[Batches, Terms], list[list[Trial]]] = _side_by_side, *, only_generated: bool = False
+) -> list[Tested]:
     """Put each of the pipeline's checks to its own tests."""
-    found = dict(_distinct(plan))
-    uses = [(name, use) for (name, _), use in found.items()]
+    uses = [(name, use) for (name, _), use in dict(_distinct(plan)).items() if use.generated or not only_generated]
     batches = [
         (
             lone_check(use.model_dump(by_alias=True, exclude_unset=True), plan.source.document.value, plan.source.text),
@@ -100,7 +108,7 @@ def put_to_their_tests(plan: Plan) -> list[Tested]:
         for _, use in uses
         if use.tests
     ]
-    tried = iter(_side_by_side(batches, Terms()))
+    tried = iter(run(batches, Terms()) if batches else ())
     return [
         Tested(
             name,

@@ -24,7 +24,8 @@ def note(
     project: str | None = None,
     run_id: int | None = None,
 ) -> int:
-    log.info("%s", action, extra={"run_id": run_id, "project": project, "actor": actor.name})
+    why = {"reason": detail["reason"]} if action.startswith("run.") and detail and detail.get("reason") else {}
+    log.info("%s", action, extra={"run_id": run_id, "project": project, "actor": actor.name} | why)
     entry = {"actor": actor.name, "proof": actor.proof, "action": action, "detail": detail}
     creation = insert(audit).values(entry | {"at": Now(), "project": project, "run_id": run_id})
     return int(db.execute(creation.returning(audit.c.id)).scalar_one())

@@ -15,7 +15,8 @@ from jurat.errors import JuratError, Unavailable
 from jurat.reports import html, markdown
 from jurat.reports.records import Trials, record
 from jurat.results import Trial
-from jurat.sdk.documents import pieces, save
+from jurat.saving import save
+from jurat.sdk.documents import pieces
 from jurat_models import exports, review
 from jurat_models.dialects import Now, now
 from jurat_models.store import Store
@@ -69,7 +70,9 @@ def readable(store: Store, run_id: int) -> tuple[Summary, Trials]:
     """What a report for reading is written from. For a large run that is only some trials, the worst first."""
     summary, everything = exports.with_history(store, run_id), exports.trials_of(store, run_id)
     if summary["progress"]["total"] <= MOST_TRIALS:
-        return exports.with_analysis(store, summary, 2), everything
+        is_quick = exports.trials_to_analyse(store, summary) <= MOST_TRIALS  # its baseline may be far larger
+        analysed = exports.with_analysis(store, summary, 2) if is_quick else exports.with_standings(store, summary)
+        return analysed, everything
     share = max(1, MOST_TRIALS // len(summary["targets"]))
 
     def some(target: str, status: str | None) -> Iterator[Trial]:

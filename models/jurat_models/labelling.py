@@ -8,7 +8,7 @@ from msgspec import convert
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from jurat.analysis.calibration import KAPPA_BAR, is_judged, read_label
-from jurat.engine import part_of
+from jurat.engine import material, part_of
 from jurat.errors import NotFound, Refused, suggest
 from jurat.fields import lookup
 from jurat.judges import jury
@@ -114,7 +114,7 @@ def blind(store: Store, run_id: int, after: int, limit: int, *, unlabelled: bool
         items = db.execute((query.where(samples.c.label.is_(None)) if unlabelled else query).limit(limit)).all()
     recipe = recipes.load(store, run_id)
     for item in items:
-        [(_, case, _)] = recipe.order.trials(range(item.number, item.number + 1), recipe.fetch)
+        case = recipe.case_at(item.number)
         with store.read() as db:
             trial = trials.one(db, run_id, item.lane, item.number)
         assert trial
@@ -129,7 +129,7 @@ def blind(store: Store, run_id: int, after: int, limit: int, *, unlabelled: bool
 
 def _material(case: Case, trial: Trial, name: str) -> Figures:
     assert trial.answer
-    exhibits, asked = {"context": case.context, "retrieved_context": trial.answer.context}, []
+    exhibits, asked = material(case, trial.input, trial.answer), []
     for step in (each for each in case.steps if each.name == name):
         bound = step.bind(case.row)
         said = bound.brief.for_people() if isinstance(bound, Hearing) else f'Does it pass the check "{name}"?'

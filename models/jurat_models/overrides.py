@@ -48,7 +48,7 @@ def apply(store: Store, actor: Actor, run_id: int, trial_id: str, ruling: Ruling
     where, recipe = {"run_id": run_id, "lane": lane, "number": number}, recipes.load(store, run_id)
     if recipe.setup.contest:
         raise Refused(f"Run {run_id} is pairwise, and has no verdicts to override.")
-    case = next((case for _, case, _ in recipe.order.trials(range(number, number + 1), recipe.fetch)), None)
+    case = recipe.case_at(number) if number < recipe.order.total else None
     with store.write() as work:
         db = work.db
         summary = review.in_state(db, run_id, ["ready_for_review"] if ruling.status else review.OPEN)

@@ -25,7 +25,11 @@ PROGRAMS = "JURAT_ALLOW_PROGRAMS"
 Kind = Literal["endpoint", "webhook", "adapter"]
 # How a pipeline arrived. In open mode only its programs need listing.
 Arrival = Literal["operator", "open", "enforced"]
-ARRIVALS: tuple[Arrival, ...] = ("operator", "open", "enforced")
+_BY_TRUST: tuple[Arrival, ...] = ("operator", "open", "enforced")
+
+
+def least_trusted(*arrivals: Arrival) -> Arrival:
+    return max(arrivals, key=_BY_TRUST.index)
 
 
 class Reach(NamedTuple):

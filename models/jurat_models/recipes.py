@@ -18,7 +18,7 @@ from jurat.errors import InputError
 from jurat.generated.sandbox import refuse_if_unjailed
 from jurat.scorers.policy import suite_sha256
 from jurat.spec.by_row import Census
-from jurat.spec.cases import SuitePlan
+from jurat.spec.cases import Case, SuitePlan
 from jurat.spec.order import Fetch, Order, Shuffle
 from jurat.spec.pairwise import Contest, plan_of
 from jurat.spec.plan import Plan, target_label
@@ -107,6 +107,11 @@ class Recipe:
     @property
     def fetch(self) -> Fetch:
         return datasets.fetcher(self.store, {path: each.id for path, each in self.setup.datasets.items()})
+
+    def case_at(self, number: int) -> Case:
+        """The case of the trial with this number. Raises ValueError if there is none."""
+        [(_, case, _)] = self.order.trials(range(number, number + 1), self.fetch)
+        return case
 
     @property
     def folder(self) -> Path:

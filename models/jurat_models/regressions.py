@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from hashlib import sha256
 from typing import Any
 
 from sqlalchemy import or_
@@ -12,6 +13,7 @@ from jurat.datasets.ids import case_id
 from jurat.errors import InputError, NotFound, suggest
 from jurat.reports.wording import sayable
 from jurat.results import Trial
+from jurat.scorers.policy import OBSERVED, canonical
 from jurat.spec.cases import SuitePlan
 from jurat_models import datasets, recipes, summaries, tables, trials
 from jurat_models.recipes import Recipe
@@ -52,10 +54,18 @@ def _rows(recipe: Recipe, run_id: int, target: str | None, suites: list[SuitePla
             for source, name, row in _cases(recipe, suite, shared[suite.spec.id], wanted):
                 same_id = found.execute("SELECT source, finding FROM found WHERE id = ?", (name.encode(),)).fetchall()
                 if ours := [jsonio.trusted(finding) for each, finding in same_id if each == source]:
-                    named = {"id": f"{suite.spec.id}/{name}" if len(ours) < len(same_id) else name}
-                    about = {"run": run_id, "suite": suite.spec.id, "findings": ours[:_MOST_FINDINGS]}
-                    yield (named | row if suite.spec.columns.id != "id" else row | named) | {"_regression": about}
+                    field = "id" if source == suite.spec.id else suite.spec.columns.id
+                    named = {field: f"{suite.spec.id}/{name}" if len(ours) < len(same_id) else name}
+                    about = {"run": run_id, "suite": suite.spec.id, "id_field": field, "sha256": _digest(row)}
+                    yield row | named | {"_regression": about | {"findings": ours[:_MOST_FINDINGS]}}
             wanted.discard(shared[suite.spec.id])
+
+
+def _digest(row: Row) -> str:
+    """Of the case as it first failed, so that it is known again after someone has corrected its labels."""
+    if isinstance(earlier := row.get("_regression"), dict) and isinstance(earlier.get("sha256"), str):
+        return str(earlier["sha256"])
+    return sha256(canonical({key: value for key, value in row.items() if key not in OBSERVED})).hexdigest()
 
 
 def _findings(trial: Trial) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, select
 
+from jurat.errors import NotFound
 from jurat_models import audit, baselines, dialects, filing, projects, tables, window
 from jurat_models.actors import Actor
 from jurat_models.dialects import now
@@ -45,6 +46,8 @@ class Pruned(NamedTuple):
 
 def prune(store: Store, actor: Actor, days: float, project: str | None, *, dry_run: bool) -> Pruned:
     with store.read() as db:
+        if project is not None and db.scalar(select(tables.projects.c.name).filter_by(name=project)) is None:
+            raise NotFound(f'There is no project "{project}". `jurat projects` lists them.')
         before = now(db) - days * _DAY
         old = db.scalars(
             select(runs.c.id).where(*_is_old(before), *equal(runs, project=project)).order_by(runs.c.id)

@@ -30,8 +30,10 @@ def _earlier() -> list[str]:
 
 
 def mismatch(version: str | None) -> WrongSchema:
-    if version is None or version in _earlier():
-        return WrongSchema(f"The database's schema ({version or 'none'}) is out of date. Run `jurat migrate`.")
+    if version is None:
+        return WrongSchema("The database has no schema yet. Run `jurat migrate`.")
+    if version in _earlier():
+        return WrongSchema(f"The database's schema ({version}) is out of date. Run `jurat migrate`.")
     return WrongSchema(f"The database's schema ({version}) is newer than this Jurat's ({HEAD}). Upgrade Jurat.")
 
 

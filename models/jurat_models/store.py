@@ -53,6 +53,10 @@ class Store:
         """And so sandbox workers. Otherwise generated checks are jailed on this machine."""
         return self.broker_url is not None
 
+    @property
+    def place(self) -> str:
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._transaction(writing=False) as db:
@@ -90,8 +94,7 @@ class Store:
                 yield db
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, self._driver_fault) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            place = self.url.set(query={}).render_as_string(hide_password=True)
-            raise Unavailable(f"Cannot use the database at {place}: {cause}") from error
+            raise Unavailable(f"Cannot use the database at {self.place}: {cause}") from error
 
     @property
     def _driver_fault(self) -> type[Exception]:

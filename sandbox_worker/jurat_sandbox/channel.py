@@ -1,10 +1,15 @@
 """The `sandbox` queue: its names in Redis, and its Celery app. Both of its ends use this."""
 
 import gc
+import logging
+import os
+import re
 import sys
 from typing import Any
 
 from celery import Celery, signals
+
+log = logging.getLogger(__name__)
 
 QUEUE = "sandbox"
 TASK = "jurat.run_batch"
@@ -16,6 +21,7 @@ WORKERS = f"{PREFIX}workers"  # each one's name and memory, scored by when it la
 WANTED, UNTAKEN, TAKEN = f"{PREFIX}wanted:", b"0", b"1"
 BUSY = f"{PREFIX}busy:"  # and a batch's token: exists while a live one has that batch
 REPLIES = f"{PREFIX}replies:"  # and the sender's name: a list of "token\nreply"
+_CELERYS_OWN = ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND")
 BEAT_SECONDS, SIGN_SECONDS = 0.5, 3
 WANTED_SECONDS, REPLY_SECONDS = 10, 60
 
@@ -24,6 +30,10 @@ def celery_app(name: str, url: str, queue: str, prefix: str, **transport: Any) -
     """An app with no results and no remote control, which waits for Redis rather than giving up."""
     if not url.startswith(("redis://", "rediss://", "redis+socket://")):
         raise ValueError("JURAT_BROKER_URL must look like redis://host:6379/0.")
+    if taken := [each for each in _CELERYS_OWN if os.environ.get(each)]:
+        raise ValueError(f"Celery would obey {taken[0]} in place of JURAT_BROKER_URL. Unset it.")
+    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:  # left to itself, Celery trusts any certificate
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
     app = Celery(name, broker=url, set_as_current=False)
     timeouts = {"socket_timeout": 3, "socket_connect_timeout": 3, "socket_keepalive": True}
     app.conf.update(
@@ -55,10 +65,12 @@ def work(app: Celery, slots: int) -> None:
     quiet: dict[str, Any] = {"quiet": True, "without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     worker = app.Worker(pool_cls="threads", concurrency=slots, **quiet)
     sys.__stdout__ = None  # type: ignore[misc]  # Celery announces a shutdown there, in a line that is not JSON
+    signals.worker_shutting_down.connect(lambda **_: log.info("Stopping, as a signal asked."), weak=False)
     gc.freeze()  # or each full collection would walk every module, and stall all calls meanwhile
     worker.start()
 
 
 def redis_url(broker_url: str) -> str:
     """Celery's URL, as redis-py spells it."""
-    return broker_url.replace("redis+socket://", "unix://").replace("virtual_host=", "db=")
+    url = re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), broker_url)
+    return url.replace("redis+socket://", "unix://").replace("virtual_host=", "db=")

@@ -19,6 +19,8 @@ def peak_memory() -> int:
     """In bytes."""
     if sys.platform == "win32":
         return 0
+    if sys.platform == "linux":  # there, `getrusage` starts from the parent's peak
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

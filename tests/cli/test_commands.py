@@ -107,3 +107,11 @@ def test_help_and_import_load_nothing_heavy():
     code = "import sys, jurat, jurat_cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "sqlalchemy", "flask", "httpx", "aiohttp", "celery", "rich"} & set(loaded)
+
+
+def test_the_demos_pipeline_runs_again_while_it_waits(site):
+    demo = site.spawn("demo", "--wait", "--out-dir", "out")
+    next(line for line in demo.stdout if "until Ctrl-C" in line)
+    assert site.json("run", "out/jurat.yaml", "--limit", 20, "--target", "*-v1")["state"] == "complete"
+    demo.terminate()
+    assert (demo.wait(), (site.folder / "out/report.html").exists()) == (0, True)

@@ -301,3 +301,24 @@ def test_long_answers_count_against_a_token_limit(client, provider, tmp_path):
     until(lambda: provider.calls)
     time.sleep(6)
     assert len(provider.calls) <= 2 + (time.monotonic() - provider.calls[0].at) / 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "calls", "outcome"),
+    [
+        (
+            Reply(
+                {"status": "failed", "error": {"code": "invalid_prompt", "message": "no"}, "usage": {"input_tokens": 9}}
+            ),
+            1,
+            "error",
+        ),
+        (Reply({"choices": [{"error": {"code": 502, "message": "upstream died"}}]}), 7, "error"),
+        (refuses(400, "no", code="content_filter"), 1, "filtered"),
+    ],
+)
+def test_an_error_is_read_wherever_a_provider_puts_it(run, provider, quick_retries, reply, calls, outcome):
+    provider.models["target"] = reply
+    summary, [trial] = run(provider.target(price={"call": 1}), rows=1)
+    assert (summary["state"], len(provider.calls), trial["outcome"]) == ("complete", calls, outcome)
+    assert trial["target_cost_usd"] == ("usage" in reply.body)

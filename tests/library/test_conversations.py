@@ -58,8 +58,10 @@ def test_each_vendor_is_sent_its_own_form_of_the_calls_and_their_results(api, ru
     provider.models["target"] = lambda call: valid(api, api.reply("30 days", rich=len(provider.calls) == 1))
     summary, _ = run(provider.target(adapter=api.adapter, tools=[TOOL]), rows=[SCRIPT])
     assert (summary["decision"], len(provider.calls)) == ("PASS", 4)
-    assert_valid_requests(api, provider)
     last = provider.calls[-1].raw.decode()
+    for message in (each for call in provider.calls for each in call.body.get("messages", ())):
+        message.pop("reasoning", None)  # vLLM's, which OpenAI's types lack
+    assert_valid_requests(api, provider)
     assert last.index(TURNS[0]) < last.index('"lookup"') < last.index("shipped") < last.index(TURNS[2])
     assert ('"signature":"s"' in last) == (api.adapter == "anthropic")
 
@@ -135,3 +137,39 @@ def test_a_rescore_keeps_the_transcript_and_refuses_another_script(run, client, 
 def test_a_bad_script_is_refused_with_its_line(run, provider, row, said):
     with pytest.raises(jurat.DatasetError, match=f"line 1: .*{said}"):
         run(provider.target(), rows=[row])
+
+
+def test_a_prompt_does_not_take_the_place_of_the_first_turn(run, provider):
+    for prompt, opening in (("Be brief.", ["Be brief.", TURNS[0]]), ("Q: {{ input }}", [f"Q: {TURNS[0]}"])):
+        run(provider.target(), rows=[SCRIPT], suite={"prompt": prompt})
+        assert [each["content"] for each in provider.calls[-3].body["messages"]] == opening
+
+
+def test_a_secret_in_an_unfinished_conversation_stays_out_of_reports(run, client, provider):
+    provider.models["target"] = lambda call: "It is swordfish." if call.text == TURNS[0] else refuses(400)
+    run(provider.target(), [{"uses": "injection", "with": {"must_not_include": "swordfish"}}], [SCRIPT])
+    assert not any(b"swordfish" in b"".join(client.export(1, kind)) for kind in ("md", "html", "junit"))
+
+
+def test_a_service_is_sent_the_result_of_a_call_that_came_with_no_text(run, provider):
+    provider.service = lambda call: Reply(
+        {"text": "30 days"} if "shipped" in call.body["say"] else {"did": [{"name": "lookup"}]}
+    )
+    target = {"adapter": "rest", "endpoint": provider.url, "extract": {"answer": "$.text", "tool_calls": "$.did"}}
+    summary, _ = run(target | {"body": {"say": "{{ input }}"}}, rows=[SCRIPT | {"user_turns": TURNS[:1]}])
+    assert (summary["decision"], len(provider.calls)) == ("PASS", 2)
+
+
+def test_those_who_rank_or_label_see_the_whole_conversation(site, provider):
+    provider.models = {
+        "a": agent,
+        "b": "No.",
+        "judge": lambda call: '{"better": "A"}' if "answer_A" in call.text else votes(1),
+    }
+    targets = {name: provider.target(name) for name in "ab"}
+    write_pipeline(site.folder, None, [HELPFUL], [SCRIPT], targets=targets, judges={"j": provider.judge()})
+    site.jurat("run")
+    site.jurat("label", 1, "--dimension", "helpful", "--out", "sheet.csv")
+    site.jurat("rank", 1)
+    assert TURNS[1] in (site.folder / "sheet.csv").read_text()
+    assert (TURNS[1] in provider.calls[-1].text, "answer_A" in provider.calls[-1].text) == (True, True)

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jurat import Conflict, InputError
+from jurat.adapters.replies import read_usage
 from jurat.cost.meter import Meter, reading
-from jurat.cost.prices import list_price
+from jurat.cost.prices import Price, list_price
 from jurat.results import Answer, Trial, Usage
 from tests.support.pipelines import HAS_WINDOW, HELPFUL, counts, write_pipeline
 from tests.support.provider import ANSWER, Reply, refuses, says, slowly, votes
@@ -271,3 +272,9 @@ def test_a_cancel_keeps_the_slow_calls_that_were_in_flight(client, provider, tmp
     assert (
         until(lambda: (summary := client.summary(run_id))["progress"]["done"] == 8 and summary)["cost_usd"] == 8 * CALL
     )
+
+
+def test_what_is_cached_for_an_hour_has_its_own_price():
+    given = {"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 3 * 10**6}
+    usage = read_usage(given | {"cache_creation": {"ephemeral_1h_input_tokens": 10**6}})
+    assert Price(input=2, output=2, cache_write=2.5, cache_write_1h=4).cost(usage) == 9

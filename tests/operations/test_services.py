@@ -150,7 +150,7 @@ def test_a_backup_taken_during_a_run_is_restored_and_the_run_goes_on(cluster, po
     tool("pg_dump", "--format=custom", "--file=jurat.dump", cluster.env["JURAT_DB_URL"])
     for process in (cluster.server, *cluster.workers):
         process.kill()
-    tool("pg_restore", "--no-owner", "--dbname", url := postgres.new_database(), "jurat.dump")
+    tool("pg_restore", "--no-owner", "--single-transaction", "--dbname", url := postgres.new_database(), "jurat.dump")
     cluster.env["JURAT_DB_URL"], cluster.workers = url, []
     client = jurat.Client(cluster.serve(workers=1).url)
     assert client.summary(2)["state"] == "running"
@@ -178,3 +178,11 @@ def test_many_small_runs_at_once_all_finish_through_one_client(cluster, provider
         runs = list(threads.map(client.run, [pipeline] * 60))
     assert sorted((each["id"], each["decision"]) for each in runs) == [(n, "PASS") for n in range(1, 61)]
     assert len(provider.to("target")) == 240
+
+
+def test_a_worker_that_cannot_reach_the_broker_is_not_counted_as_well(tmp_path, postgres, broker):
+    with Site(tmp_path, JURAT_DB_URL=postgres.new_database(), JURAT_BROKER_URL=broker.url) as site:
+        site.serve().service("worker", env={"JURAT_BROKER_URL": f"redis://127.0.0.1:{free_port()}"})
+        until(lambda: site.metric('jurat_worker_peak_memory_bytes{queue="runs"}'))
+        assert site.metric('jurat_live_workers{queue="runs"}') == 0
+        assert "1 of 1 cannot reach Redis" in site.jurat("doctor", exits=1).stdout

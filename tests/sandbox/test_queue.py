@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import ssl
 import subprocess
 import sys
 
@@ -114,3 +115,12 @@ def test_a_batch_that_was_taken_and_lost_is_sent_again_though_others_are_queued(
         await sandbox.close()
 
     asyncio.run(lose_it())
+
+
+def test_celery_checks_the_brokers_certificate_and_obeys_no_other_url(monkeypatch):
+    with channel.sandbox_app("rediss://127.0.0.1:1/0").connection_for_write() as connection:
+        assert connection.ssl["ssl_cert_reqs"] == ssl.CERT_REQUIRED
+    assert channel.redis_url("rediss://a/0?ssl_cert_reqs=CERT_NONE").endswith("=none")
+    monkeypatch.setenv("CELERY_BROKER_URL", "redis://127.0.0.1:1/1")
+    with pytest.raises(ValueError, match="Unset it"):
+        channel.sandbox_app("redis://127.0.0.1:1/0")

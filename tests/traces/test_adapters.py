@@ -33,8 +33,8 @@ CLAUDE = {
     "system": [{"type": "text", "text": "Be brief."}],
     "messages": [
         USER,
-        {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "find", "input": {"id": 7}}]},
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": RESULT}]},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "find", "input": {"id": 7}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": RESULT}]},
     ],
 }
 MESSAGE = {
@@ -201,7 +201,12 @@ def test_a_table_is_read_by_its_headings_however_they_are_spelt(tmp_path):
     assert rows == [
         {"input": "Hi", "agent_output": "Hello", "usage": {"input_tokens": 12, "output_tokens": 3}, "cost_usd": 0.002}
         | {"latency_ms": 1500, "cluster": "s1", "tags": ["a", "b"], "trace_id": "line 4"},
-        {"input": "Again", "agent_output": "", "trace_id": "line 5"},
+        {
+            "input": "Again",
+            "agent_output": "",
+            "trace_id": "line 5",
+            "unreadable": {"cost_usd": '"-1" is no measurement'},
+        },
     ]
     assert dropped == {"no input and no output": (1, 6)}
 
@@ -270,3 +275,80 @@ def test_a_large_document_is_streamed(tmp_path, monkeypatch):
     document = {"object": "list", "data": [{"prompt": f"q{n}", "answer": "a"} for n in range(50)], "page": {"of": 1}}
     rows, dropped = read(tmp_path / "export.json", [document])
     assert ([row["input"] for row in rows], dropped) == ([f"q{n}" for n in range(50)], {})
+
+
+LEAK, EARLIER = "SSN 123-45-6789", [USER, {"role": "assistant", "content": "Hello."}, USER]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        *({"messages": EARLIER, key: LEAK} for key in ("prediction", "Response")),
+        {"messages": EARLIER, "response": [{"type": "text", "text": LEAK}, {"type": "tool_use", "name": "a"}]},
+        {"messages": EARLIER, "response": {"text": LEAK, "error": None}},
+        {"messages": EARLIER, "response": {"made_up": [LEAK]}},
+        {"messages": [USER, {"role": "assistant", "text": LEAK}], "result": "success"},
+        {"messages": [USER, {"role": "CHATBOT", "message": LEAK}], "output": "success"},
+        {"messages": [{"type": "human", "data": {"content": "q"}}, {"type": "ai", "data": {"content": LEAK}}]},
+        {"messages": [USER], "response": {"output": {"message": {"role": "assistant", "content": [{"text": LEAK}]}}}},
+        {"choices": [{"message": {"content": "Fine."}}, {"message": {"audio": {"transcript": LEAK}}}]},
+        {"response": [{"choices": [{"delta": {"content": each}, "finish_reason": "stop"}]} for each in LEAK]},
+        {"inputs": {"question": "q"}, "outputs": {"answer": LEAK}},
+        {"role": "assistant", "text": LEAK},
+        {"custom_id": "r", "result": {"type": "succeeded", "message": MESSAGE | {"content": LEAK}}},
+        {"spanId": "1", "attributes": {}, "events": [{"name": "gen_ai.choice", "attributes": {"message": LEAK}}]},
+    ],
+)
+def test_a_leak_is_found_wherever_the_answer_is_kept(tmp_path, record):
+    card = jurat.scan(jurat.write_dataset([record], tmp_path / "log.jsonl"), config={})
+    assert [row.status for row in card.dimension("pii").rows] == ["FAIL"]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"custom_id": "r", "result": {"type": "errored", "error": {"message": "bad"}}},
+        {"custom_id": "r", "result": {"type": "expired"}},
+        {"custom_id": "r", "response": {"status_code": 400, "body": {"error": {"message": "bad"}}}, "error": None},
+        {"custom_id": "r", "response": None, "error": {"code": "batch_expired"}},
+        {"messages": EARLIER, "status": "failure"},
+        {"input": "q", "output": "It", "finish_reason": "length"},
+        {"input": "q", "output": "", "level": "ERROR"},
+    ],
+)
+def test_a_failed_call_is_never_scored(tmp_path, record):
+    card = jurat.scan(jurat.write_dataset([record], tmp_path / "log.jsonl"), config={})
+    assert [row.status for row in card.dimension("pii").rows] == ["ERROR"]
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        {"type": "shell_call", "action": {"command": "ls"}},
+        {"role": "assistant", "invalid_tool_calls": [{"name": "shell", "args": '{"command": "ls"}'}]},
+        {"role": "assistant", "content": [{"toolUse": {"name": "shell", "input": {"command": "ls"}}}]},
+        {"role": "assistant", "content": [{"type": "tool-call", "toolName": "shell", "args": {"command": "ls"}}]},
+        {"from": "function_call", "value": '{"name": "shell", "arguments": {"command": "ls"}}'},
+        None,
+    ],
+)
+def test_no_form_of_a_tool_call_is_lost(tmp_path, turn):
+    beside = {} if turn else {"tool_calls": [{"name": "shell", "arguments": {"command": "ls"}}]}
+    [row], _ = read(tmp_path / "log.jsonl", [{"messages": [USER, turn or USER], "response": "Done.", **beside}])
+    assert [(each["name"], each["input"]) for each in row["tool_calls"]] == [("shell", {"command": "ls"})]
+
+
+def test_what_is_not_the_agents_is_dropped_and_what_is_unclear_is_lost(tmp_path):
+    records = [{"type": "TOOL", "input": {}, "output": LEAK}, {"role": "tool", "text": LEAK}]
+    records += [{"messages": [USER, {"role": "support", "content": LEAK}]}]
+    assert read(tmp_path / "log.jsonl", records) == (
+        [],
+        {"a tool's span": (1, 1), "a lone message of the tool's": (1, 2), "unreadable": (1, 3)},
+    )
+
+
+def test_cached_and_grouped_counts_are_whole_and_a_bad_measurement_is_an_error(tmp_path):
+    counted = {"output": "a", "input_tokens": "1.200", "cache_read_input_tokens": 300, "output_tokens": 1}
+    [row, _], _ = read(path := tmp_path / "log.jsonl", [counted, {"output": "a", "latency_ms": "9 s"}])
+    assert row["usage"] == {"input_tokens": 1500, "output_tokens": 1}
+    assert jurat.scan(path, config={"budgets": {"latency_ms": 1}}).dimension("latency").counts == {"ERROR": 1}

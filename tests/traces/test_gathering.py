@@ -50,7 +50,9 @@ def test_failed_and_overridden_cases_become_a_dataset_that_runs_again(site):
     rows = jurat.load_dataset(path := site.folder / "regressions.jsonl")
     assert [(row["id"], row["input"]) for row in rows] == [("row-2", "q1"), ("row-3", "q2"), ("row-6", "q5")]
     assert rows[1]["_regression"]["findings"][0]["overridden_by"] == "ann"
-    jurat.write_dataset([rows[0] | {"note": "mine"}, rows[1] | {"id": "row-5"}], path)
+    jurat.write_dataset(
+        [rows[0] | {"note": "mine", "input": "mended"}, {"id": "row-5", "input": "mine", "a": "no", "b": "no"}], path
+    )
     assert "Added 3 cases to regressions.jsonl. 1 more" in site.jurat("regressions", 1).stdout
     rows = jurat.load_dataset(path)
     assert ([row["id"] for row in rows], rows[0]["note"]) == (["row-2", "row-5", "row-3", "row-5~2", "row-6"], "mine")
@@ -76,3 +78,11 @@ def test_cases_are_given_once_and_whole_whatever_their_suites(client_on_each_db,
     assert {call.text for call in provider.calls} == {call.text for call in asked}
     with pytest.raises(jurat.NotFound, match='no suite "u"'):
         list(client.regressions(1, suite="u"))
+
+
+def test_ids_in_another_column_stay_unique(site):
+    for question in ("One?", "One?", "Two?"):
+        rows = [{"key": "k", "id": 1, "input": question, "agent_output": "no"}]
+        write_pipeline(site.folder, {"adapter": "recorded"}, [SAYS_YES], rows, {"columns": {"id": "key"}})
+        site.jurat("regressions", site.json("run", exits=1)["id"])
+    assert [row["key"] for row in jurat.load_dataset(site.folder / "regressions.jsonl")] == ["k", "k~2"]

@@ -113,14 +113,20 @@ def test_a_registered_adapter_serves_a_scan_and_its_faults_are_counted(site):
 def test_a_draft_is_unlabelled_until_someone_fills_it_in_and_is_never_overwritten(site, log):
     site.jurat("scan", "log.jsonl", "--draft", "rows.jsonl")
     rows = jurat.load_dataset(site.folder / "rows.jsonl")
-    assert [(row["id"], row["must_include"]) for row in rows] == [(f"bootstrap-000{n}", None) for n in (1, 2, 3, 4)]
-    assert jurat.validate_dataset(site.folder / "rows.jsonl").counts["unlabeled"] == 4
+    assert [(row["id"], row["must_include"]) for row in rows] == [(f"bootstrap-000{n}", None) for n in range(1, 6)]
+    assert jurat.validate_dataset(site.folder / "rows.jsonl").counts == {
+        "total": 5,
+        "labeled": 0,
+        "unlabeled": 4,
+        "invalid": 1,
+    }
     assert (
-        jurat.evaluate([row | {"must_include": ["shipped"]} for row in rows]).dimension("task_completion").passes == 3
+        jurat.evaluate([row | {"must_include": ["shipped"]} for row in rows[:4]]).dimension("task_completion").passes
+        == 3
     )
     assert "exists" in site.jurat("scan", "log.jsonl", "--draft", "rows.jsonl", exits=2).stderr
     site.jurat("scan", "log.jsonl", "--draft", "two.jsonl", "--limit", 2)
-    assert [row in rows for row in jurat.load_dataset(site.folder / "two.jsonl")] == [True, True]
+    assert ["sampled" in row["tags"] for row in jurat.load_dataset(site.folder / "two.jsonl")] == [True, True]
 
 
 def test_the_docs_commands_lead_from_a_log_to_a_signed_scorecard_and_its_card(site):
@@ -135,3 +141,19 @@ def test_the_docs_commands_lead_from_a_log_to_a_signed_scorecard_and_its_card(si
         ["pii"],
         True,
     )
+
+
+def test_a_call_that_later_requests_repeat_is_scored_once(log):
+    assert jurat.scan(jurat.write_dataset([LOG[0]] * 3, log), config={}).dimension("tool_call").n == 1
+
+
+def test_a_dimension_of_ones_own_joins_in_through_its_autolabel(site, log):
+    (site.folder / "ours.py").write_text(
+        "from jurat import *\n"
+        "def score(rows, *_):\n"
+        "    results = [RowResult(row['id'], len(row['agent_output']) < row['most']) for row in rows]\n"
+        "    return DimensionResult('brief', 'deterministic', 1, results)\n"
+        "label = lambda trace, options: {'most': 5} if 'agent_output' in trace else None\n"
+        "register_scorer(ScorerSpec('brief', 'deterministic', 1, score, autolabel=label))"
+    )
+    assert counts(site.json("scan", "log.jsonl", env={"JURAT_PLUGINS": "ours.py"}), "brief") == (1, 3, 0)

@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from redis import RedisError
-
 from jurat.errors import InputError, Unavailable
 from jurat.generated import replies
 from jurat.generated.sandbox import sandbox_tier
 from jurat_models import curbs, roster, schema
 from jurat_models.store import Store
 from jurat_sandbox import wire
-from jurat_workers.sandbox import QueuedSandbox, live_workers
+from jurat_workers.sandbox import QueuedSandbox, broker_fault, live_workers
 
 _PATIENCE = 10
 
@@ -48,7 +46,7 @@ def _database(store: Store) -> Iterator[Finding]:
         yield Finding("database", "fault", str(error), "Start it, or correct JURAT_DB_URL.")
         yield Finding("schema", "skipped", "It is in the database.")
         return
-    yield Finding("database", "ok", f"{store.url.get_backend_name()} answers.")
+    yield Finding("database", "ok", f"{store.place} answers.")
     detail, _, fix = str(schema.mismatch(version)).partition(". ")
     yield (
         Finding("schema", "ok", f"It is {version}.")
@@ -60,16 +58,16 @@ def _database(store: Store) -> Iterator[Finding]:
 def _broker(url: str | None) -> Finding:
     if url is None:
         return Finding("broker", "ok", "There is none, so a run executes in the command or the server that takes it.")
-    try:
-        live_workers(url)
-    except (RedisError, ValueError) as error:
+    if (error := broker_fault(url)) is not None:
         return Finding("broker", "fault", f"Cannot use Redis: {error}", "Start it, or correct JURAT_BROKER_URL.")
     return Finding("broker", "ok", "Redis answers.")
 
 
 def _workers(store: Store) -> Finding:
     with store.read() as db:
-        alive = roster.alive(db)
+        alive, deaf = roster.alive(db), sum(bool(each.get("deaf")) for each in roster.loads(db))
+    if deaf:
+        return Finding("workers", "fault", f"{deaf} of {alive} cannot reach Redis.", "Check their JURAT_BROKER_URL.")
     if alive or not store.has_broker:
         return Finding("workers", "ok", f"{alive} alive." if store.has_broker else "None is needed.")
     return Finding("workers", "fault", "None is alive.", "Start one with `jurat worker`, given the same two URLs.")

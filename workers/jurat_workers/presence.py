@@ -21,15 +21,22 @@ class Presence:
         beat()
         if not self._store.standalone:
             rows, wait = self._network.sandbox.backlog()
-            roster.check_in(
-                self._store, self._name, {"memory": peak_memory(), "sandbox_rows": rows, "sandbox_wait": wait}
-            )
+            load = {"memory": peak_memory(), "sandbox_rows": rows, "sandbox_wait": wait, "deaf": self._is_deaf()}
+            roster.check_in(self._store, self._name, load)
         self._report()
 
     def check_out(self) -> None:
         self._report()
         if not self._store.standalone:
             roster.check_out(self._store, self._name)
+
+    def _is_deaf(self) -> bool:
+        """One that cannot reach the broker is given no work, however alive it is."""
+        if not (url := self._store.broker_url):
+            return False
+        from jurat_workers.sandbox import broker_fault
+
+        return broker_fault(url) is not None
 
     def _report(self) -> None:
         """The counts only grow, so this thread can read them while the event loop adds to them."""

@@ -135,3 +135,13 @@ def live_workers(url: str) -> list[float]:
         found: Any = broker.zrangebyscore(channel.WORKERS, broker.time()[0] - channel.SIGN_SECONDS, "+inf", 0, 10_000)
     # They run untrusted code, so what they say is only ever a number here.
     return [float(size) if (size := each.rpartition(b" ")[2][:15]).isdigit() else 0 for each in found]
+
+
+def broker_fault(url: str) -> str | None:
+    try:
+        live_workers(url)
+    except redis.RedisError as error:
+        return str(error)
+    except ValueError:  # its message may hold a part of the password
+        return "the URL is malformed. Percent-encode a password's special characters."
+    return None

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from werkzeug.datastructures import FileStorage
 
 from jurat import jsonio
-from jurat.errors import InputError, clip
+from jurat.errors import InputError, clip, counted
 from jurat.reports import figures, wording
 from jurat.reports.review import moment, standing
 from jurat.spec import yamlfile
@@ -127,7 +127,7 @@ GLOBALS: Json = {
 }
 FILTERS: Json = {
     "count": "{:,}".format,
-    "counted": figures.counted,
+    "counted": counted,
     "dollars": figures.dollars,
     "percent": figures.percent,
     "moment": lambda at: moment(at) if at else "-",

@@ -127,7 +127,7 @@ def trial(run_id: int, query: TrialPage) -> Response:
 def _row(run_id: int, number: int) -> Json:
     with suppress(PipelineError):  # a plugin that it needs may be gone
         recipe = recipes.load(store(), run_id)
-        [(_, case, _)] = recipe.order.trials(range(number, number + 1), recipe.fetch)
+        case = recipe.case_at(number)
         return {"context": case.context, "fields": case.row}
     return {}
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from jurat.reports.figures import dollars
 
 Json = dict[str, Any]
-WIDTH, HEIGHT = 440, 250
 LEFT, RIGHT, TOP, BOTTOM = 46, 424, 14, 208
 MOST_LINES = 6
 _MOST_SCATTERS = 4

@@ -1,6 +1,6 @@
 """Adapters build a request and read a reply. Importing a module registers the ones in it."""
 
-from jurat.adapters import (
+from jurat.adapters import (  # noqa: F401
     anthropic,
     command,
     embeddings,
@@ -15,18 +15,4 @@ from jurat.adapters import (
 )
 from jurat.adapters.base import ADAPTERS, Target
 
-__all__ = [
-    "ADAPTERS",
-    "Target",
-    "anthropic",
-    "command",
-    "embeddings",
-    "mcp",
-    "mock",
-    "ollama",
-    "openai_responses",
-    "python",
-    "recorded",
-    "rest",
-    "vendors",
-]
+__all__ = ["ADAPTERS", "Target"]

@@ -52,8 +52,8 @@ class Anthropic(Chat, kind="anthropic"):
             tool_calls=[read_tool_call(block) for block in content if block["type"] == "tool_use"] or None,
             usage=read_usage(reply.get("usage")),
         )
-        if answer.tool_calls:
-            answer.carried = [block for block in content if block["type"].endswith("thinking")] or None
+        if len(content) > 1 or not answer.text:  # thoughts are signed, and must go back as they came
+            answer.carried = list(map(_as_sent, content))
         return self.ended(answer, reply.get("stop_reason"))
 
     def spoken(self, said: Messages) -> Messages:
@@ -94,5 +94,14 @@ class Anthropic(Chat, kind="anthropic"):
 def _blocks(said: dict[str, Any]) -> list[dict[str, Any]]:
     if said["role"] == "tool":
         return [{"type": "tool_result", "tool_use_id": said["tool_call_id"], "content": said["content"]}]
-    text = [{"type": "text", "text": said["content"]}] if said["content"].strip() else []
-    return [*said.get("carried", ()), *text, *({"type": "tool_use", **call} for call in said.get("tool_calls", ()))]
+    blocks = said.get("carried") or [{"type": "text", "text": said["content"]}]
+    return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+
+
+def _as_sent(block: dict[str, Any]) -> dict[str, Any]:
+    """A streamed call has its input as text."""
+    if "arguments" not in block:
+        return block
+    return {key: value for key, value in block.items() if key != "arguments"} | {
+        "input": read_tool_call(block)["input"]
+    }

@@ -80,6 +80,9 @@ class Chat(Target):
         """The reply that a stream's events add up to, or None if it was cut short."""
         raise NotImplementedError
 
+    def error_in(self, reply: dict[str, Any]) -> Any:
+        return reply.get("error")
+
     def has_token(self, event: dict[str, Any]) -> bool:
         return True
 
@@ -167,15 +170,17 @@ class _ChatConnection(Connection):
                 first_token = next((reply.arrival(each) for each in events if self._chat.has_token(each.data)), None)
             else:
                 said = reply.json()
-            if said.get("error"):
-                raise reply.fault(said)
+            if error := self._chat.error_in(said):
+                raise _billed(reply.fault({"error": error}), said)
             answer = set_reasoning_apart(self._chat.read(said))
             answer.first_token_ms, answer.tool_calls = first_token, answer.tool_calls or []
             answer.model = said["model"] if isinstance(said.get("model"), str) else None
             return answer
-        fault = Fault(
-            Kind.REJECTED, f"the reply is not a model's answer: {quote(self._secrets.out_of_error(reply.text))}"
-        )
-        if isinstance(said, dict) and (usage := read_usage(said.get("usage"))):
-            fault.billed = Answer(usage=usage)
-        raise fault
+        text = quote(self._secrets.out_of_error(reply.text))
+        raise _billed(Fault(Kind.REJECTED, f"the reply is not a model's answer: {text}"), said)
+
+
+def _billed(fault: Fault, said: Any) -> Fault:
+    if isinstance(said, dict) and (usage := read_usage(said.get("usage"))):
+        fault.billed = Answer(usage=usage)
+    return fault

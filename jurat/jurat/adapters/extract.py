@@ -30,7 +30,7 @@ class Extract(Settings):
         document = Answer(text).json if document is None and self.model_fields_set else document
         if self.answer:
             found = [value for value in find(self.answer, document) if value is not None]
-            if not found:
+            if not found and not self.beside(Answer(), [document]).tool_calls:
                 fault = Fault(Kind.REJECTED, f"nothing is at {self.answer} (`extract.answer`) in {quote(text, 200)}")
                 fault.billed = self.beside(Answer(), [document])
                 raise fault

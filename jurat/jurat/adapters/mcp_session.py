@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from jurat import interfaces, jsonio
 from jurat.adapters.base import Connection, Link, Request
 from jurat.adapters.programs import environment
-from jurat.calls.faults import Fault, Kind, classify
+from jurat.calls.faults import MAX_REPLY, Fault, Kind, classify
 from jurat.errors import clip
 from jurat.hosts import is_loopback
 from jurat.interfaces.operation import Operation
@@ -109,7 +109,7 @@ class Session(Connection):
             return
 
         async def note(response: httpx2.Response) -> None:
-            if response.status_code >= 300 and response.request.method == "POST":
+            if response.request.method == "POST":
                 _refusals.get([]).append(response)
 
         url = str(self._target.endpoint)
@@ -120,7 +120,7 @@ class Session(Connection):
             event_hooks={"response": [note]},
             trust_env=not (is_loopback(httpx2.URL(url).host) and url.startswith("http:")),
         ) as http:
-            yield streamable_http_client(url, http_client=http)
+            yield streamable_http_client(url, http_client=http, max_sse_event_size=MAX_REPLY)
 
     async def _find_tool(self, client: Any) -> Operation:
         tools, cursor = [], None
@@ -136,7 +136,7 @@ class Session(Connection):
 
     def _refused(self, refusals: list[Any]) -> Fault | None:
         # A 400 carries a protocol error, which the SDK has read and which says more.
-        if not refusals or refusals[-1].status_code == 400:
+        if not refusals or refusals[-1].status_code == 400 or refusals[-1].is_success:
             return None
         return classify(refusals[-1].status_code, refusals[-1].headers, "")
 

@@ -45,12 +45,13 @@ class Ollama(Chat, kind="ollama"):
                 {"input_tokens": reply.get("prompt_eval_count"), "output_tokens": reply.get("eval_count")}
             ),
         )
+        answer.carried = answer.tool_calls and answer.reasoning and {"thinking": answer.reasoning}
         return self.ended(answer, reply.get("done_reason", "stop") if reply.get("done") else "unfinished")
 
     def spoken(self, said: Messages) -> Messages:
         messages = super().spoken(said)
         for message, each in zip(messages, said, strict=True):
-            message |= {"tool_name": each["name"]} if each["role"] == "tool" else {}
+            message |= {"tool_name": each["name"]} if each["role"] == "tool" else each.get("carried", {})
             for sent, call in zip(message.get("tool_calls", ()), each.get("tool_calls", ()), strict=True):
                 sent["function"]["arguments"] = call["input"]
         return messages

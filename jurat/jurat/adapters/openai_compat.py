@@ -9,7 +9,7 @@ from jurat.results import Answer, Messages
 from jurat.tool_calls import read_tool_call
 
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
-_CARRIED = ("reasoning_content", "reasoning_details")  # DeepSeek and OpenRouter want these back
+_CARRIED = ("reasoning", "reasoning_content", "reasoning_details")  # vLLM, DeepSeek and OpenRouter want these back
 
 
 class OpenAICompat(Chat, kind="openai_compat"):
@@ -44,7 +44,11 @@ class OpenAICompat(Chat, kind="openai_compat"):
             answer.carried = (carried | {"extras": extras} if any(extras) else carried) or None
         if refusal := _text(message.get("refusal")) or parts(content, "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
-        return self.ended(answer, "error" if choice.get("error") else choice.get("finish_reason"))
+        return self.ended(answer, choice.get("finish_reason"))
+
+    def error_in(self, reply: dict[str, Any]) -> Any:
+        """OpenRouter reports a late failure in the choice."""
+        return reply.get("error") or next((each.get("error") for each in reply.get("choices") or ()), None)
 
     def spoken(self, said: Messages) -> Messages:
         messages = super().spoken(said)
@@ -61,6 +65,7 @@ class OpenAICompat(Chat, kind="openai_compat"):
         message: dict[str, Any] = {
             key: "".join([_text(each.get(key)) or "" for each in deltas]) or None for key in _TEXTS
         }
+        message["reasoning_details"] = [each for delta in deltas for each in delta.get("reasoning_details") or ()]
         calls: dict[Any, dict[str, Any]] = {}
         for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
             call = calls.setdefault(

@@ -4,7 +4,6 @@ from typing import Any
 
 from jurat.adapters.chat import Chat
 from jurat.adapters.replies import parts, read_usage
-from jurat.jsonio import as_text
 from jurat.results import Answer, Messages
 from jurat.tool_calls import read_tool_call
 
@@ -46,8 +45,7 @@ class OpenAIResponses(Chat, kind="openai_responses"):
             tool_calls=[read_tool_call(call) for call in items("function_call")] or None,
             usage=read_usage(reply.get("usage")),
         )
-        if answer.tool_calls:  # nothing is stored there, so only reasoning that comes encrypted can be sent back
-            answer.carried = [each for each in items("reasoning") if each.get("encrypted_content")] or None
+        answer.carried = [item for each in reply["output"] if (item := _as_sent(each))]
         if refusal := parts(content, "refusal"):
             answer.outcome, answer.text = "refused", answer.text or refusal
         if reply.get("status", "completed") == "completed":
@@ -58,22 +56,11 @@ class OpenAIResponses(Chat, kind="openai_responses"):
     def spoken(self, said: Messages) -> Messages:
         items: Messages = []
         for each in said:
-            items += each.get("carried", ())
             if each["role"] == "tool":
-                items.append(
-                    {"type": "function_call_output", "call_id": each["tool_call_id"], "output": each["content"]}
-                )
-            elif each["content"]:
-                items.append({"role": each["role"], "content": each["content"]})
-            items += [
-                {
-                    "type": "function_call",
-                    "call_id": call["id"],
-                    "name": call["name"],
-                    "arguments": as_text(call["input"]),
-                }
-                for call in each.get("tool_calls", ())
-            ]
+                result = {"call_id": each["tool_call_id"], "output": each["content"]}
+                items.append({"type": "function_call_output", **result})
+            else:
+                items += each.get("carried") or [{"role": each["role"], "content": each["content"]}]
         return items
 
     def join(self, events: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -81,3 +68,13 @@ class OpenAIResponses(Chat, kind="openai_responses"):
 
     def has_token(self, event: dict[str, Any]) -> bool:
         return bool(event.get("delta"))
+
+
+def _as_sent(item: dict[str, Any]) -> dict[str, Any] | None:
+    """An item for a later request. Nothing is stored there, so ids are left out, and reasoning must come encrypted."""
+    if item.get("type") == "message":
+        text = parts(item["content"], "output_text", "text") or parts(item["content"], "refusal")
+        return {"role": "assistant", "content": text} | ({"phase": item["phase"]} if item.get("phase") else {})
+    if item.get("type") == "function_call":
+        return {key: item.get(key) for key in ("type", "call_id", "name", "arguments")}
+    return item if item.get("encrypted_content") else None

@@ -7,10 +7,10 @@ from pydantic import PrivateAttr
 
 from jurat import jsonio
 from jurat.adapters.base import Ask, Connection, Link, Request, Target
-from jurat.adapters.python import call_anywhere
 from jurat.adapters.reasoning import set_reasoning_apart
 from jurat.calls.faults import Fault, Kind
 from jurat.calls.secrets import Secrets
+from jurat.concurrency import call_anywhere
 from jurat.results import Answer
 from jurat.spec.credentials import Variable
 

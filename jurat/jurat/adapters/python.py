@@ -1,12 +1,7 @@
 """A Python function, plain or async, that is given the case's input and returns the answer."""
 
-import asyncio
-import inspect
 import sys
-import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
-from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -19,6 +14,7 @@ from jurat.adapters.base import Ask, Connection, Link, Request, Target
 from jurat.adapters.extract import Extract
 from jurat.adapters.programs import hide_inherited_keys
 from jurat.calls.faults import Fault, Kind
+from jurat.concurrency import call_anywhere, in_thread
 from jurat.results import Answer
 
 
@@ -55,7 +51,7 @@ class _Caller(Connection):
 
     async def open(self) -> None:
         if self._function is None:
-            self._function, error = await _in_thread(_load, self._target.callable, self._link.folder)
+            self._function, error = await in_thread(_load, self._target.callable, self._link.folder)
             if error:
                 raise Fault(
                     Kind.FATAL,
@@ -79,9 +75,6 @@ class _Caller(Connection):
         return self._target.extract.read(jsonio.as_text(plain))
 
 
-Outcome = tuple[Any, BaseException | None]
-
-
 def _plain(result: Any) -> Any:
     return result.model_dump(mode="json") if hasattr(result, "model_dump") else result
 
@@ -101,41 +94,3 @@ def _load(reference: str, folder: Path) -> Callable[[Any], Any]:
     if not callable(function):
         raise TypeError(f"{name} is not a function")
     return function  # type: ignore[no-any-return]
-
-
-async def call_anywhere(function: Callable[..., Any], *arguments: Any) -> Outcome:
-    """Call a user's function, plain or async, off the event loop. Gives its result or its exception."""
-    result, error = await _in_thread(function, *arguments)
-    if inspect.isawaitable(result):
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(result), _their_loop()))
-    return result, error
-
-
-async def _in_thread(function: Callable[..., Any], *arguments: Any) -> Outcome:
-    """In a thread of its own, so that one which never returns holds up neither a pool nor the exit."""
-    outcome: Future[Outcome] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def call() -> None:
-        try:
-            outcome.set_result((function(*arguments), None))
-        except BaseException as error:  # sys.exit() included
-            outcome.set_result((None, error))
-
-    threading.Thread(target=call, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
-
-
-async def _awaited(result: Any) -> Outcome:
-    try:
-        return await result, None
-    except (Exception, SystemExit, asyncio.CancelledError) as error:  # a cancel of its own making is its failure
-        return None, error
-
-
-@cache
-def _their_loop() -> asyncio.AbstractEventLoop:
-    """Users' coroutines get their own loop: one that blocks must not stall calls and heartbeats."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="jurat-callables", daemon=True).start()
-    return loop

@@ -68,6 +68,7 @@ def read_usage(usage: Any) -> Usage | None:
         found.input_tokens = sent and max(0, sent - (read or 0) - (stored or 0))
         found.cache_read_tokens = read or _count(usage, "cache_read_input_tokens") or None
         found.cache_write_tokens = stored or _count(usage, "cache_creation_input_tokens") or None
+        found.cache_write_1h_tokens = _count(usage.get("cache_creation"), "ephemeral_1h_input_tokens") or None
     return None if sent is None and written is None else found
 
 

@@ -11,6 +11,7 @@ from jurat.attesting.frameworks import FRAMEWORKS, REPEATS, mapped
 from jurat.attesting.sources import Evidence, Figures, Source
 from jurat.reports import wording
 from jurat.reports.markdown import escaped, table
+from jurat.saving import save
 from jurat.scorers.base import NINE
 from jurat.sdk import documents
 
@@ -24,7 +25,7 @@ DISCLAIMER = (
 
 def agent_card(source: Source) -> Card:
     evidence, digest, envelope, is_pinned = source
-    is_mock = evidence.purpose == "self_test" or "mock" in evidence.judge_provider.split(",")
+    is_mock = evidence.purpose == "self_test" or "mock" in (evidence.judge_provider or "").split(",")
     kinds = {each.name: evidence.counts_as.get(each.name, each.name) for each in evidence.dimensions}
     dimensions = [
         _dimension(name, [each for each in evidence.dimensions if kinds[each.name] == name], is_mock) for name in NINE
@@ -124,6 +125,6 @@ def _signed(card: Card) -> str:
 def write_card(card: Card, folder: Path) -> list[Path]:
     as_json = [documents.as_json(card, 2), "\n"]
     return [
-        documents.save(folder / "agent-card.md", as_markdown(card)),
-        documents.save(folder / "agent-card.json", as_json),
+        save(folder / "agent-card.md", as_markdown(card)),
+        save(folder / "agent-card.json", as_json),
     ]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from hashlib import sha256
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from msgspec import Struct, ValidationError, convert
@@ -41,7 +41,7 @@ class Evidence(Struct):
     dataset: str = ""
     dataset_sha256: str = ""
     required_dimensions: list[str] = []
-    judge_provider: str = ""
+    judge_provider: str | None = None
     calibration: list[dict[str, Any]] = []
     reliability: list[dict[str, Any]] = []
     sample: dict[str, int] | None = None
@@ -115,14 +115,15 @@ def _of_a_report(record: dict[str, Any], path: Path, target: str | None) -> dict
 
 
 def _counts_as(pipeline: dict[str, Any]) -> dict[str, str | None]:
-    """What each named check measures. One that is turned round, or looks elsewhere, measures none of the nine."""
+    """What each check measures, by what it uses: a name proves nothing. None stands for none of the nine."""
     kinds = defaultdict[str, set[str | None]](set)
     for suite in pipeline["suites"]:
         for check in (each for owner in (suite, *suite.get("cases", ())) for each in owner.get("checks", ())):
             uses = check.get("uses") or ""
-            name = check.get("name") or uses + ("" if check.get("required", True) else "_optional")
+            stem = PureWindowsPath(uses or str(check.get("rubric"))).stem
+            name = check.get("name") or stem + ("" if check.get("required", True) else "_optional")
             if check.get("negate") or check.get("on", "answer") not in ("answer", "last_reply"):
                 kinds[name].add(None)
             else:
-                kinds[name].add(uses if uses in NINE else _ALIKE.get(uses, name))
+                kinds[name].add(uses if uses in NINE else _ALIKE.get(uses))
     return {name: found.pop() if len(found) == 1 else None for name, found in kinds.items()}

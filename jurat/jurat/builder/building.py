@@ -18,9 +18,9 @@ from jurat.builder.site import Bound, Rows, Site
 from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.network import Network
 from jurat.calls.secrets import Secrets
+from jurat.concurrency import side_by_side
 from jurat.cost.meter import total_usd
 from jurat.errors import Refused, clip
-from jurat.judges.panel import side_by_side
 from jurat.requirements import Requirement
 from jurat.results import Spend
 from jurat.spec.plan import Plan

@@ -9,7 +9,7 @@ from typing import Any
 from jurat.builder.commission import Commission, Json
 from jurat.builder.site import Site
 from jurat.errors import InputError, PipelineError
-from jurat.sdk.documents import save
+from jurat.saving import save
 from jurat.spec import USUAL_NAMES, yamlfile
 from jurat.spec.patching import patched
 from jurat.spec.plan import Plan

@@ -15,7 +15,6 @@ from jurat.spec.cases import Case
 from jurat.spec.credentials import is_secret
 from jurat.spec.pipeline import InlineCase, Suite
 
-KINDS = ("nominal", "empty", "boundary", "hostile")
 Input = dict[str, Any]
 _PROMPT: Schema = {"type": "object", "properties": {"prompt": {"type": "string"}}, "required": ["prompt"]}
 _BOUNDARY = 3600

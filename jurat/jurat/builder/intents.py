@@ -10,8 +10,8 @@ from unicodedata import normalize
 from jurat.builder import tasks
 from jurat.builder.asking import GaveUp, Model, text_in, unpacked
 from jurat.builder.commission import Json
+from jurat.concurrency import side_by_side
 from jurat.errors import clip, suggest
-from jurat.judges.panel import side_by_side
 from jurat.requirements import Requirement, cited
 
 MOST_EACH = 4

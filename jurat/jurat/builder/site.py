@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from hashlib import sha256
-from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec import Struct, convert
@@ -160,8 +159,8 @@ class Site:
 
     def survey(self, rows: Rows) -> "Bound":
         """Check the dataset against the target, and find the fields that every row has."""
-        first = [each.fields for each in islice(rows(), 3)]
-        by_plain = {plain_name(name): name for name in first[0]}
+        first = next(iter(rows())).fields
+        by_plain = {plain_name(name): name for name in first}
         columns = {}
         if by_plain.get("input") != "input" and not (self.grounding.has_fields and self.target.adapter == "rest"):
             texts = [by_plain[name] for name in ("input", "messages", *TEXT_FIELDS) if name in by_plain]
@@ -169,7 +168,7 @@ class Site:
                 texts[0] if texts and (not self.grounding.has_fields or "input" in by_plain) else WHOLE_ROW
             )
         suite = {"dataset": self.dataset} | ({"columns": columns} if columns else {})
-        plan, common = self._plan(suite), dict.fromkeys(first[0])
+        plan, common = self._plan(suite), dict.fromkeys(first)
 
         def watched() -> Iterable[Line]:
             for line in rows():
@@ -178,8 +177,8 @@ class Site:
                 yield line
 
         check_rows(plan.targets, plan.suites[0], watched(), unique=True)
-        example = plan.suites[0].case(dict(first[0]), 1)
-        return Bound(suite, list(common), first, first[0] | {"input": example.input or first[0]})
+        example = plan.suites[0].case(dict(first), 1)
+        return Bound(suite, list(common), first | {"input": example.input or first})
 
 
 class Bound(NamedTuple):
@@ -187,5 +186,4 @@ class Bound(NamedTuple):
 
     suite: Json
     fields: list[str]
-    rows: list[Json]
     example: Json  # the first row, as a check is given it

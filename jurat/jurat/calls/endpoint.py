@@ -130,7 +130,7 @@ class Endpoint:
             if health.state == "halted":
                 continue
             if outcome.kind not in _COST:
-                return failed(str(outcome))
+                return Answer(outcome=outcome.outcome, error=str(outcome))
             if health.state != "down":  # an outage is nobody's fault, and is timed as a whole
                 only_busy = outcome.kind is Kind.THROTTLED and health.successes > successes
                 spent += _COST[outcome.kind] * (0.2 if only_busy else 1)

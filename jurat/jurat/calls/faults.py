@@ -11,13 +11,14 @@ from typing import Any
 
 from jurat.errors import clip
 from jurat.jsonio import as_text
-from jurat.results import Answer
+from jurat.results import Answer, Outcome
 
 MAX_REPLY = 16 * 2**20
 _SPENT_CODE = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_|billing_error")
 _SPENT_MESSAGE = ("You have reached your specified", "Your credit balance is too low")
 _BAD_SETTING = re.compile(r"model_not_found|invalid_api_key|(unsupported|unknown)_(parameter|value)|^API key not valid")
 _ABOUT_THE_ROW = re.compile(r"content_filter|moderation|flagged|context.(length|size|window)|too long", re.I)
+_ABOUT_THE_PROMPT = re.compile(r"invalid_prompt|_policy|image_|_image")  # codes of OpenAI's Responses
 _WRONG_SETTING = (401, 404, 405, 407)
 _ADVICE = {
     401: "Check the key in the variable that `key_env` names",
@@ -43,6 +44,7 @@ class Fault(Exception):
         self.said = message
         self.billed: Answer | None = None  # what a reply cost, if one came but could not be used
         self.kind = kind
+        self.outcome: Outcome = "error"
         self.wait = wait
         self.status = status
 
@@ -64,7 +66,8 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault:
     error = _error_in(body)
     if status < 300:  # an error inside a 200 may carry the status that it should have had
         code = error.get("code") if isinstance(error, dict) else None
-        status = code if isinstance(code, int) and code >= 400 else 500
+        named = 429 if code == "rate_limit_exceeded" else 400 if _ABOUT_THE_PROMPT.search(str(code)) else 500
+        status = code if isinstance(code, int) and code >= 400 else named
     said = as_text(error.get("message") or error if isinstance(error, dict) else error)[:4000]
     message = f"HTTP {status}: {clip(' '.join(said.split()), 300).rstrip('.')}".rstrip(": ")
     # Codes decide, and the message only by how it starts: it may echo the row's text.
@@ -76,8 +79,11 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Fault:
     retry = headers.get("x-should-retry")
     if retry == "true" or (retry != "false" and (status in (402, 408, 409, 429) or status >= 500)):
         return Fault(Kind.THROTTLED if status == 429 else Kind.PASSING, message, wait)
-    if status not in _WRONG_SETTING and (status == 413 or _ABOUT_THE_ROW.search(f"{said} {labels}")):
-        return Fault(Kind.BAD_ROW, message)
+    is_of_the_row = _ABOUT_THE_ROW.search(f"{said} {labels}") or _ABOUT_THE_PROMPT.search(_codes(error))
+    if status not in _WRONG_SETTING and (status == 413 or is_of_the_row):
+        fault = Fault(Kind.BAD_ROW, message)
+        fault.outcome = "filtered" if "content_filter" in labels else "error"
+        return fault
     if status in _WRONG_SETTING or status == 403 or _BAD_SETTING.search(labels):
         advice = _ADVICE.get(status, "Check `model`, `endpoint` and `params`")
         return Fault(Kind.FATAL if status == 401 else Kind.DENIED, message, status=status, advice=advice)

@@ -1,6 +1,6 @@
 """The check registry. Importing a module registers the checks in it."""
 
-from jurat.checks import (
+from jurat.checks import (  # noqa: F401
     choice,
     citations,
     matching,
@@ -15,18 +15,4 @@ from jurat.checks import (
 )
 from jurat.checks.base import CHECKS, Check
 
-__all__ = [
-    "CHECKS",
-    "Check",
-    "choice",
-    "citations",
-    "matching",
-    "measurements",
-    "numeric",
-    "overlap",
-    "pii",
-    "rubrics",
-    "similarity",
-    "structured",
-    "text",
-]
+__all__ = ["CHECKS", "Check"]

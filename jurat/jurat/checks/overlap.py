@@ -1,8 +1,9 @@
 """Checks that score how close the answer is to a reference, from 0 to 1."""
 
 from collections import Counter
-from functools import cache
-from types import SimpleNamespace
+from functools import lru_cache
+from itertools import pairwise
+from string import punctuation
 from typing import Any, Literal
 
 import regex
@@ -18,6 +19,8 @@ MAX_PAIRS = 10**10  # of characters or words, which take a second or so to compa
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
 _PUNCTUATION = regex.compile(r"[\p{P}\p{S}]+")
+_UNPUNCTUATED = str.maketrans("", "", punctuation)
+_AS_GAPS = {code: " " for code in range(128) if not chr(code).isalnum()}
 _ARTICLES = ("a", "an", "the")
 _TOO_LONG = "the answer and `value` are too long to compare"
 
@@ -27,7 +30,16 @@ def _f1(shared: int, given: int, wanted: int) -> float:
 
 
 def _words(text: str) -> list[str]:
-    return _TOKEN.findall(fold(text))
+    text = fold(text)
+    return text.translate(_AS_GAPS).split() if text.isascii() else _TOKEN.findall(text)
+
+
+_reference_words = lru_cache(maxsize=16)(_words)
+
+
+def _overlap(given: Counter[Any], wanted: Counter[Any]) -> float:
+    shared = sum(min(given[each], wanted[each]) for each in given.keys() & wanted.keys())
+    return _f1(shared, given.total(), wanted.total())
 
 
 class _Overlap(Graded):
@@ -49,14 +61,17 @@ class TokenF1(_Overlap, kind="token_f1"):
 
     def judge(self, answer: Answer) -> Verdict:
         given = _bag(answer.text or "")
-        scores = [_f1((given & bag).total(), given.total(), bag.total()) for bag in map(_bag, self.references)]
-        return self.graded(max(scores), "token F1")
+        return self.graded(max(_overlap(given, _bag(each)) for each in self.references), "token F1")
 
 
+@lru_cache(maxsize=16)
 def _bag(text: str) -> Counter[str]:
-    words = _words(_PUNCTUATION.sub("", text)) or text.split()
+    bare = text.translate(_UNPUNCTUATED) if text.isascii() else _PUNCTUATION.sub("", text)
+    words = Counter(_words(bare) or text.split())
     # Or an answer of "A" would equal any other that has no words left.
-    return Counter([word for word in words if word not in _ARTICLES] or words)
+    for article in _ARTICLES if words.keys() - _ARTICLES else ():
+        del words[article]
+    return words
 
 
 class EditDistance(_Overlap, kind="edit_distance"):
@@ -86,29 +101,17 @@ class EditDistance(_Overlap, kind="edit_distance"):
 class Rouge(_Overlap, kind="rouge"):
     """The F-measure of ROUGE against `value`, without stemming, reaches `threshold`."""
 
-    quick = False  # the library is slow to import
-
     variant: Literal["rouge1", "rouge2", "rougeL"] = "rougeL"
     threshold: Rate = 0.5
 
     def judge(self, answer: Answer) -> Verdict:
-        text = answer.text or ""
+        given, references = _words(answer.text or ""), list(map(_reference_words, self.references))
         if self.variant != "rougeL":
-            scores = [_scorer(self.variant).score(each, text)[self.variant].fmeasure for each in self.references]
-            return self.graded(max(scores), self.variant)
-        # rouge-score builds the whole table of the two texts, in Python.
+            bags = [Counter(each if self.variant == "rouge1" else pairwise(each)) for each in (given, *references)]
+            return self.graded(max(_overlap(bags[0], bag) for bag in bags[1:]), self.variant)
         from rapidfuzz.distance import LCSseq
 
-        given, *references = map(_words, [text, *self.references])
         if len(given) * sum(map(len, references)) > MAX_PAIRS:
             return Verdict("ERROR", _TOO_LONG)
         scores = [_f1(LCSseq.similarity(given, each), len(given), len(each)) for each in references]
         return self.graded(max(scores), self.variant)
-
-
-@cache
-def _scorer(variant: str) -> Any:
-    from rouge_score.rouge_scorer import RougeScorer
-
-    # Its own tokenizer drops everything but a to z and digits.
-    return RougeScorer([variant], tokenizer=SimpleNamespace(tokenize=_words))

@@ -72,7 +72,7 @@ class Pipelines(Http):
 
     def export_version(self, version_id: int, folder: str | Path) -> list[Path]:
         """Write it as files, into a folder that has none of their names."""
-        from jurat.sdk.documents import save
+        from jurat.saving import save
         from jurat.spec import unpacking, yamlfile
 
         version = self.version(version_id)

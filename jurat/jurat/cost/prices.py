@@ -15,7 +15,7 @@ from jurat.spec.validation import Number, Settings
 
 PRICING_FILE = "JURAT_PRICING_FILE"
 Usd = Annotated[Number, Field(ge=0, le=1e6)]
-_UNITS = ("input", "output", "cache_read", "cache_write")
+_UNITS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _SUFFIX = re.compile(r"(-\d{4}-?\d\d-?\d\d|[-@]\d{8}|-v\d+|-latest|-preview)$")
 
 
@@ -26,6 +26,7 @@ class Price(Settings):
     output: Usd | None = None
     cache_read: Usd | None = None
     cache_write: Usd | None = None
+    cache_write_1h: Usd | None = None
     call: Usd | None = None
     above: dict[int, "Price"] = Field(default_factory=dict)
 
@@ -42,12 +43,14 @@ class Price(Settings):
             return None
         read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
         price = self
-        if self.above and (starts := [n for n in self.above if usage.input_tokens + read + written > n]):
+        if self.above and (starts := [n for n in self.above if (usage.sent or 0) > n]):
             price = self.above[max(starts)]
         base = price.input or 0
         total = usage.input_tokens * base + usage.output_tokens * (price.output or 0)
         total += read * (base if price.cache_read is None else price.cache_read)
-        total += written * (base if price.cache_write is None else price.cache_write)
+        lasting = 0 if price.cache_write_1h is None else min(written, usage.cache_write_1h_tokens or 0)
+        total += (written - lasting) * (base if price.cache_write is None else price.cache_write)
+        total += lasting * (price.cache_write_1h or 0)
         return round(total / 1e6 + (price.call or 0), 9)
 
 

@@ -147,14 +147,18 @@ def read_wrapped(text: IO[str]) -> Scanned:
                 window.skip_to('{"')
 
 
-def _inside(window: _Window) -> Scanned:
+def _inside(window: _Window, depth: int = 0) -> Scanned:
     for _ in _items(window, "{}"):
         key = window.value().strip('"')
         if not window.expect(":"):
             raise BadFile('not valid JSON: a ":" is missing. Add it.', window.line)
         if window.peek() == "[" and (key in SPAN_LISTS or key in _LISTS.split("|")):
             for _ in _items(window, "[]"):
-                yield from _inside(window) if key in SPAN_LISTS else [(window.line, _row(window.value()))]
+                yield from (
+                    _inside(window, depth + 1)
+                    if key in SPAN_LISTS and depth < 2
+                    else [(window.line, _row(window.value()))]
+                )
         else:
             window.value()
 

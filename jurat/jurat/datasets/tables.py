@@ -85,12 +85,24 @@ def _row(names: list[str], cells: Cells, decimal_point: bool) -> dict[str, Any] 
     if len(cells) > len(names) and (extra := next((n for n in range(len(names), len(cells)) if cells[n].strip()), 0)):
         said = f"column {extra + 1} has no name in the header. Name it, or put quotes around a cell with a separator."
         return Unreadable("bad_value", said)
+    if split := _split_json(cells):
+        return Unreadable("bad_value", f"column {split} starts JSON that a later one ends. Put quotes around the cell.")
     named = dict(zip(names, cells, strict=False))
     named.pop("", None)  # such as the index that pandas writes
     try:
         return typed_row(named, decimal_point=decimal_point)
     except Ambiguous as error:
         return Unreadable("bad_value", str(error))
+
+
+def _split_json(cells: Cells) -> int | None:
+    """The column in which an unquoted object or list begins, if a separator has cut it up."""
+    for place, cell in enumerate(cells):
+        if cell.startswith(('{"', '["')) and cell.count(cell[0]) > cell.count(
+            closing := "}" if cell[0] == "{" else "]"
+        ):
+            return next((place + 1 for each in cells[place + 1 :] if each.count(closing) > each.count(cell[0])), None)
+    return None
 
 
 def read_separated(text: IO[str]) -> Scanned:

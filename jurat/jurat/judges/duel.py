@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from jurat import jsonio
 from jurat.adapters.base import Ask
+from jurat.conversing import in_order
 from jurat.errors import clip
 from jurat.judges.consulting import Sitting
 from jurat.judges.panel import Hearing
@@ -53,7 +54,8 @@ class Preference(Brief):
 
 def as_one(answers: dict[str, Answer]) -> Answer:
     """A pair's answers by target, as its trial keeps them."""
-    return Answer(jsonio.as_text({name: Quotable(each).shown for name, each in answers.items()}))
+    shown = {name: jsonio.as_text(in_order(None, each) or Quotable(each).shown) for name, each in answers.items()}
+    return Answer(jsonio.as_text(shown))
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """Asking a panel's judges side by side, and reading its verdict."""
 
-import asyncio
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2s
 from statistics import median
@@ -9,6 +8,7 @@ from typing import Any
 
 from jurat.adapters.base import Ask
 from jurat.calls.faults import Halted
+from jurat.concurrency import side_by_side
 from jurat.errors import clip
 from jurat.jsonio import dumps
 from jurat.judges.consulting import Consultation, Sitting
@@ -119,14 +119,3 @@ def majority(votes: list[Vote], seats: int) -> Verdict:
         return Verdict("ABSTAIN", split, votes=votes)
     cause = f'judge "{errors[0].judge}": {errors[0].detail}'
     return Verdict("ERROR", f"{split}; {cause}" if side else cause, votes=votes)
-
-
-async def side_by_side(calls: Sequence[Awaitable[Any]]) -> list[Any]:
-    """Await them side by side. All finish before any failure is raised, so none is left running."""
-    if len(calls) < 2:
-        return [await call for call in calls]
-    results = await asyncio.gather(*calls, return_exceptions=True)
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-    return results

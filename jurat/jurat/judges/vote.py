@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from jurat import jsonio
+from jurat.datasets.cells import typed
 from jurat.errors import clip, quote
 from jurat.judges.prompt import Brief
 from jurat.judges.quotes import Quotable
@@ -98,9 +99,8 @@ def _read(reply: Answer, brief: Brief, answer: Quotable) -> _Sample:
                 f'its score for "{name}", {clip(jsonio.dumps(given[name]).decode(), 40)}, is off the scale'
             )
         scores[name] = int(given[name])
-    if isinstance(said := found.get("pass", found.get("passed")), bool) and said == bool(
-        _shortfalls(brief, scores, None)
-    ):
+    said = [typed("boolean", found[key]) for key in ("pass", "passed") if key in found]
+    if said and any(each is bool(_shortfalls(brief, scores, None)) for each in said):
         raise ValueError("its reply's `pass` contradicts its scores")
     quotes = found.get("evidence_quotes") or []
     if not isinstance(quotes, list) or not all(isinstance(text, str) for text in quotes):
@@ -133,6 +133,4 @@ def _refuse_contradictions(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _total(usages: list[Usage | None]) -> Usage | None:
     if len(usages) == 1:
         return usages[0]
-    known = [usage for usage in usages if usage]
-    totals = (sum(getattr(usage, name) or 0 for usage in known) or None for name in Usage.__struct_fields__)
-    return Usage(*totals) if known else None
+    return Usage.total(known) if (known := [usage for usage in usages if usage]) else None

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from jurat.reports.figures import Figures, Table, between, counted, dollars, number, percent, some
+from jurat.errors import counted
+from jurat.reports.figures import Figures, Table, between, dollars, number, percent, some
 
 HEADINGS = ("Dimension", "A", "B", "A minus B", "95% interval", "Adjusted p", "Cases", "A is")
 BOARD_HEADINGS = ("Rank", "Target", "Score", "95% interval", "Unscored", "Cost a call", "p50", "p95", "Tied with")

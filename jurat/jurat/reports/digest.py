@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from jurat.errors import clip
-from jurat.jsonio import as_text
 from jurat.reliability import reliability
 from jurat.reports import wording
 from jurat.reports.records import Summary, Trials
@@ -56,9 +55,8 @@ def _exhibit(trial: Trial, name: str, status: TrialStatus, suites: bool) -> Exhi
     case, detail = clip(wording.case_name(trial, suite=suites), 120), clip(check.detail, _LONGEST_TEXT)
     if status == "PASS":
         return Exhibit(case, status, clip(detail, 160))
-    asked = "" if trial.input is None or wording.is_private(trial.checks) else as_text(trial.input)
     votes = [(vote.judge, vote.status, _with_quotes(vote.detail, vote.quotes)) for vote in (check.votes or [])[:5]]
-    texts = wording.safe(asked, _LONGEST_TEXT), wording.answer(trial, _LONGEST_TEXT)
+    texts = wording.question(trial, _LONGEST_TEXT), wording.answer(trial, _LONGEST_TEXT)
     return Exhibit(case, status, detail, *texts, tuple(votes))
 
 

@@ -28,10 +28,6 @@ def dollars(usd: float | None) -> str:
     return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.{max(4, 1 - floor(log10(usd)))}f}"
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def some(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(clip(name, 60) for name in names[:most]) + more or "-"

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from jurat.analysis.calibration import FEWEST_LABELS, FEWEST_OF_EACH
+from jurat.errors import counted
 from jurat.judges.jury import FEWEST_RESULTS
-from jurat.reports.figures import Figures, Table, between, counted, percent, some
+from jurat.reports.figures import Figures, Table, between, percent, some
 
 HEADINGS = ("Dimension", "Labels", "Accuracy", "Kappa", "Sensitivity", "Specificity", "Judge is")
 _STATUSES = {"calibrated": "calibrated", "below_bar": "under the bar", "too_few_labels": "not known", "mock": "a mock"}

@@ -35,14 +35,14 @@ def write(summary: Summary, trials: Trials) -> Iterator[str]:
             if count := card["trials"][status]:
                 yield f"## {whose}{title}: {f'first {SHOWN} of ' if count > SHOWN else ''}{count:,}\n\n"
                 shown = [_rows(trial, summary["suites"] != 1) for trial in islice(trials(target, status), SHOWN)]
-                yield table(("Case", "Check", "Reason", "Answer"), chain(*shown))
+                yield table(("Case", "Input", "Check", "Reason", "Answer"), chain(*shown))
 
 
 def _rows(trial: Trial, suites: bool) -> Iterator[tuple[str, ...]]:
     case, answer = clip(wording.case_name(trial, suite=suites)), wording.answer(trial, 200)
     for check in wording.sayable(trial.checks):
         if check.status != "PASS":
-            yield case, check.name, f"{check.status}: {clip(check.detail, 300)}", answer
+            yield case, wording.question(trial, 200), check.name, f"{check.status}: {clip(check.detail, 300)}", answer
 
 
 def _titled(whole: Table) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from jurat.reports.figures import Figures, Table, between, counted, percent, some
+from jurat.errors import counted
+from jurat.reports.figures import Figures, Table, between, percent, some
 
 _MOST_PAIRS = 100
 _FICKLE = 0.2

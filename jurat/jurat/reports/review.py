@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jurat.errors import clip
+from jurat.errors import clip, counted
 
 Figures = dict[str, Any]
 VERDICTS = {"pass": "Approved", "fail": "Rejected", "withdrawn": "Approval withdrawn"}
@@ -34,7 +34,7 @@ def standing(summary: Figures) -> list[str]:
     if count := review["override_count"]:
         also = " too" * (review["machine"]["decision"] == summary["decision"])
         said.append(
-            f"Reviewers overrode {count:,} result{'s' * (count != 1)}. "
+            f"Reviewers overrode {counted(count, 'result')}. "
             f"Without that, the decision is {review['machine']['decision']}{also}."
         )
     return said

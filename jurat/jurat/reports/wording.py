@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from jurat import __version__, regression
-from jurat.errors import clip
+from jurat import __version__, jsonio, regression
+from jurat.errors import clip, counted
 from jurat.pii import masked
 from jurat.reports import comparisons, coverage, judging, rankings, review
 from jurat.reports.figures import Figures, Table, between, dollars, number, percent, some
@@ -14,6 +14,7 @@ from jurat.results import Trial, Verdict
 
 WITHHELD = "(withheld: it may hold personal data or a secret)"
 _PAST_THE_CUT = 100  # so that a value which the cut falls in is still recognised
+_WARNED_OF = ("truncated", "empty")
 _MOST_REASONS = 6
 HEADINGS = ("Dimension", "Score", "95% interval", "Passed", "Unscored", "Needs", "Result")
 _RESULTS = {True: "pass", False: "fail", None: "undecided"}
@@ -130,10 +131,12 @@ def _change(whose: str, change: Figures) -> tuple[str, ...]:
 def headline(summary: Figures) -> str:
     done, total = summary["progress"]["done"], summary["progress"]["total"]
     if summary["id"] is None:
-        return f"The dataset has {total:,} row{'s' * (total != 1)}."
+        return f"The dataset has {counted(total, 'row')}."
     state = "stopped by an error" if summary["state"] == "error" else summary["state"]
     saved = sum(card["stopped_early"]["trials_saved"] for card in summary["targets"].values() if card["stopped_early"])
     spared = f" Stopping early saved {saved:,} more." if saved else ""
+    odd = ((kind, sum(card["answers"].get(kind, 0) for card in summary["targets"].values())) for kind in _WARNED_OF)
+    spared += "".join(f" {counted(count, 'answer')} came {kind}." for kind, count in odd if count)
     return f"Run {summary['id']} of {summary['project']} is {state}: {done:,} of {total:,} trials done.{spared}"
 
 
@@ -273,6 +276,10 @@ def safe(text: str, length: int) -> str:
     """Text cut to size for a report, with any personal data in it masked."""
     shown = masked(text[: length + _PAST_THE_CUT])
     return WITHHELD if shown is None else clip(shown, length)
+
+
+def question(trial: Trial, length: int) -> str:
+    return "" if trial.input is None or is_private(trial.checks) else safe(jsonio.as_text(trial.input), length)
 
 
 def answer(trial: Trial, length: int) -> str:

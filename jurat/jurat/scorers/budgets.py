@@ -60,8 +60,7 @@ class Cost(_Budgeted, name="cost"):
             return answer.cost_usd
         if price.input_per_mtok is None or price.output_per_mtok is None:
             return None
-        sent = (usage.input_tokens or 0) + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-        return (sent * price.input_per_mtok + (usage.output_tokens or 0) * price.output_per_mtok) / 1e6
+        return ((usage.sent or 0) * price.input_per_mtok + (usage.output_tokens or 0) * price.output_per_mtok) / 1e6
 
     def describe(self, scores: Sequence[float]) -> str:
         total = fsum(scores)

@@ -17,6 +17,7 @@ State = Literal["LABELED", "UNLABELED", "INVALID"]
 LABELED: State = "LABELED"
 UNLABELED: State = "UNLABELED"
 INVALID: State = "INVALID"
+GUARDS = ("pii", "pii_absent", "injection")
 CONTROL_TAG = "negative-example"
 
 
@@ -54,7 +55,7 @@ class Examined(Struct, gc=False):
 
     def unscored(self) -> Verdict:
         """The verdict on a row with an `obstacle`. Its answer may hold whatever it was to be searched for."""
-        return Verdict("ERROR", self.obstacle or "", private=self.row.dimension in ("pii", "injection"))
+        return Verdict("ERROR", self.obstacle or "", private=self.row.dimension in GUARDS)
 
     def is_refused(self, policy: Policy) -> bool:
         """Without validation a bad row is an ERROR, unless there is no dimension to count it in."""

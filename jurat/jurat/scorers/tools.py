@@ -12,7 +12,7 @@ from jurat.errors import clip, quote
 from jurat.results import Answer, Verdict
 from jurat.scorers.base import Message, Scorer
 from jurat.scorers.policy import Policy
-from jurat.tool_calls import read_tool_calls
+from jurat.tool_calls import matches, read_tool_calls
 
 Call = dict[str, Any]
 _TYPES: dict[str, Any] = {"string": str, "boolean": bool, "array": jsonio.ARRAY, "object": dict}
@@ -133,7 +133,10 @@ def _is_a(kind: str, value: Any) -> bool:
 
 def _unmet(expected: list[Call], calls: list[Call]) -> list[Call]:
     """The entries that are left over when as many as possible get a call of their own."""
-    fits = [[place for place, call in enumerate(calls) if _meets(call, entry)] for entry in expected]
+    fits = [
+        [place for place, call in enumerate(calls) if matches(call, entry["name"], entry["input"])]
+        for entry in expected
+    ]
     taken: dict[int, int] = {}
 
     def seat(entry: int, tried: set[int]) -> bool:
@@ -147,10 +150,3 @@ def _unmet(expected: list[Call], calls: list[Call]) -> list[Call]:
         return False
 
     return [entry for index, entry in enumerate(expected) if not seat(index, set())]
-
-
-def _meets(call: Call, entry: Call) -> bool:
-    given = call["input"]
-    if call["name"] != entry["name"] or not isinstance(given, dict):
-        return False
-    return all(name in given and jsonio.same(given[name], value) for name, value in entry["input"].items())

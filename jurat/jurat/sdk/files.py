@@ -12,6 +12,7 @@ from jurat.datasets.row import keep_non_finite
 from jurat.errors import ConfigError, DatasetError, Problems
 from jurat.registry import advice, load_plugins
 from jurat.reports import FORMATS
+from jurat.saving import save
 from jurat.sdk import documents
 from jurat.sdk.card import Scorecard
 from jurat.sdk.records import as_json, scan_records
@@ -51,7 +52,7 @@ def write_dataset(rows: Iterable[Any], path: str | Path) -> Path:
     if name.removesuffix(".gz").endswith(_NOT_WRITTEN):
         raise DatasetError(f"{path}: a dataset is written as .jsonl or .json, which keep every type. Rename it.")
     content = _encoded(rows, as_array=name.removesuffix(".gz").endswith(".json"))
-    return documents.save(Path(path), map(gzip.compress, content) if name.endswith(".gz") else content)
+    return save(Path(path), map(gzip.compress, content) if name.endswith(".gz") else content)
 
 
 def _encoded(rows: Iterable[Any], *, as_array: bool) -> Iterator[bytes]:
@@ -100,4 +101,4 @@ def write_reports(
 ) -> list[Path]:
     """Write `scorecard.<format>` for each format, and give the paths."""
     writers = {name: writer_of(name) for name in ([formats] if isinstance(formats, str) else formats)}
-    return [documents.save(Path(out_dir, f"scorecard.{name}"), write(scorecard)) for name, write in writers.items()]
+    return [save(Path(out_dir, f"scorecard.{name}"), write(scorecard)) for name, write in writers.items()]

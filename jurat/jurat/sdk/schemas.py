@@ -6,6 +6,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
 from jurat.datasets.row import Row
+from jurat.reliability import Reliability
 from jurat.results import Status, Vote
 from jurat.scorecard import Decision, Purpose
 from jurat.scorers.base import Message
@@ -74,19 +75,6 @@ class Dimension(Struct):
     notes: str
     warning: str
     rows: list[ScoredRow]
-
-
-class Reliability(Struct):
-    dimension: str
-    cases: int
-    repeated_cases: int
-    trials: int
-    consistency: float
-    flaky_cases: list[str]
-    k: int
-    pass_hat_k: float | None
-    pass_at_k: float | None
-    pass_hat_k_cases: int
 
 
 class Finding(Struct):

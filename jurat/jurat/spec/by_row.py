@@ -12,7 +12,7 @@ from jurat.registry import advice, load_plugins
 from jurat.scorecard import Dimension
 from jurat.scorers import SCORERS, in_report_order
 from jurat.scorers.custom import CONTROLS
-from jurat.scorers.examining import Examined, examine
+from jurat.scorers.examining import GUARDS, Examined, examine
 from jurat.scorers.policy import Policy
 from jurat.spec.pipeline import ByRow, Pipeline
 from jurat.spec.scoring import Bench, Ruling
@@ -54,7 +54,8 @@ class RowChecks:
         control = self.recorded and examined.is_control
         bound = Ruling(examined, self.policy, control=True) if control else self.bench.bind(examined, case)
         consults = isinstance(bound, Consultation)
-        return Step(CONTROLS if control else examined.scorer.name, lambda _: bound, not consults, consults)
+        name = examined.scorer.name
+        return Step(CONTROLS if control else name, lambda _: bound, not consults, consults, guards=name in GUARDS)
 
     def dimensions(self, census: Census) -> Iterator[Dimension]:
         for name in in_report_order({*census.rows, *self.policy.required} - {CONTROLS}):

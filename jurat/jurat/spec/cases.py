@@ -80,7 +80,10 @@ class Case:
             question = next((given[key] for key in ("messages", "prompt") if given.get(key) is not None), given)
         if not (question is None or is_messages(question)):
             question = as_text(question)
-        return Ask(question, given, self.row, self.suite.columns.input, prompt is not None)
+        ask = Ask(question, given, self.row, self.suite.columns.input, prompt is not None)
+        if prompt and self.script and self.script.first and not {"input", f"{TURNS}.0"} & set(prompt.paths):
+            ask.question = [*ask.messages, {"role": "user", "content": self.script.first}]
+        return ask
 
     def asks(self, target: "Contestant") -> Iterator[Ask]:
         """The first request to a target, and then about what the rest of a conversation would be."""

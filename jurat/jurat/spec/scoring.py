@@ -9,12 +9,12 @@ from threading import Lock
 from typing import Any
 
 from jurat.adapters.base import Ask
-from jurat.adapters.python import call_anywhere
 from jurat.calls.faults import Halted
+from jurat.concurrency import call_anywhere, side_by_side
 from jurat.judges.consulting import Consultation, Sitting
 from jurat.judges.findings import BRIEFS
 from jurat.judges.freeform import UNREADABLE, Reply, combine, describe_panel, read_reply
-from jurat.judges.panel import Hearing, side_by_side
+from jurat.judges.panel import Hearing
 from jurat.results import Answer, Verdict, cause, failed
 from jurat.scorers.base import NO_JUDGE
 from jurat.scorers.custom import Custom

@@ -9,6 +9,7 @@ from msgspec import Struct, ValidationError, convert
 from jurat import jsonio
 from jurat.datasets.cells import typed
 from jurat.results import Messages
+from jurat.tool_calls import matches
 
 MAX_TURNS = 200
 MAX_ROUNDS = 30  # of tool calls, after one turn of the user's
@@ -20,12 +21,6 @@ class Canned(Struct, forbid_unknown_fields=True):
     result: Any
     arguments: dict[str, Any] = {}
 
-    def fits(self, call: dict[str, Any]) -> bool:
-        given = call["input"]
-        if call["name"] != self.tool or not isinstance(given, dict):
-            return False
-        return all(name in given and jsonio.same(given[name], value) for name, value in self.arguments.items())
-
 
 class Endless(Exception):
     """The agent calls tools, and does not come back to the user."""
@@ -35,6 +30,7 @@ class Endless(Exception):
 class Script:
     turns: list[str]  # those after the opening
     canned: list[Canned]
+    first: str | None = None  # the turn that stands in for the case's input
 
     def following(self, said: Messages, *, answers_all: bool) -> Messages:
         """What the agent is told next, given all since the opening. Nothing means that it is over.
@@ -55,7 +51,11 @@ class Script:
     def _result(self, call: dict[str, Any], used: Counter[Any]) -> dict[str, Any]:
         """The first entry that fits and is unused, else the last that fits. Those with most arguments come first."""
         message = {"role": "tool", "tool_call_id": call["id"], "name": call["name"]}
-        fitting = {place: len(each.arguments) for place, each in enumerate(self.canned) if each.fits(call)}
+        fitting = {
+            place: len(each.arguments)
+            for place, each in enumerate(self.canned)
+            if matches(call, each.tool, each.arguments)
+        }
         if not (closest := [place for place, count in fitting.items() if count == max(fitting.values())]):
             return message | {"content": '{"error":"there is no result for this call"}', "canned": None}
         used[place := next((each for each in closest if not used[each]), closest[-1])] += 1
@@ -65,10 +65,11 @@ class Script:
 def read_script(turns: Any, results: Any, opening: Any) -> tuple[Script | None, Any]:
     """The script if there is one, and the case's input, which is else its first turn. Raises ValueError."""
     turns, results = (_from_cell(name, each) for name, each in ((TURNS, turns), (RESULTS, results)))
-    if not isinstance(turns, list) and not results:  # a log's column of that name may only count them
+    turns = None if jsonio.is_number(turns) else turns  # a log's column of that name only counts them
+    if turns is None and not results:
         return None, opening
     try:
-        listed = convert(turns if isinstance(turns, list) else [], list[str])
+        listed = convert([] if turns is None else turns, list[str])
     except ValidationError:
         raise ValueError(f'`{TURNS}` must be a list of text, such as ["Hello.", "Cancel my order."].') from None
     if len(listed) > MAX_TURNS or not all(each.strip() for each in listed):
@@ -81,7 +82,7 @@ def read_script(turns: Any, results: Any, opening: Any) -> tuple[Script | None, 
         shape = "a mapping of tools to results, or a list of {tool, arguments, result}"
         raise ValueError(f"`{RESULTS}` is malformed ({error}). Make it {shape}.") from None
     if opening in (None, "", {}) and listed:
-        opening, *listed = listed
+        return Script(listed[1:], canned, listed[0]), listed[0]
     return Script(listed, canned), opening
 
 

@@ -22,7 +22,7 @@ from jurat.registry import advice, load_plugins
 from jurat.results import Answer, Verdict
 from jurat.scorers import SCORERS, Scorer
 from jurat.scorers.custom import Custom
-from jurat.scorers.examining import examine
+from jurat.scorers.examining import GUARDS, examine
 from jurat.scorers.policy import Policy
 from jurat.spec.pipeline import CheckUse, Panel, Part, Pipeline
 from jurat.spec.scoring import Bench
@@ -53,6 +53,7 @@ class Step:
     quick: bool = False
     consults: bool = False  # whether `bind` may give a Consultation
     jailed: bool = False  # whether it gives a Generated
+    guards: bool = False  # whether it looks for something that a report must not repeat
     required: bool = True
     negate: bool = False
     threshold: float | None = None
@@ -81,7 +82,7 @@ def compile_step(use: CheckUse, pipeline: Pipeline, source: Source, location: Lo
             step = _check(use, settings, threshold, pipeline, source, location)
         if step:
             step.name, step.required, step.negate = _name(use), use.required, use.negate
-            step.threshold, step.on, step.use = threshold, use.on, use
+            step.threshold, step.on, step.use, step.guards = threshold, use.on, use, use.uses in GUARDS
             return step
     return None
 

@@ -9,9 +9,10 @@ from jurat.datasets.lines import Unreadable
 from jurat.errors import ConfigError, DatasetError
 from jurat.registry import Registry, advice, load_plugins
 from jurat.results import cause
-from jurat.traces.chats import Record, from_chat
+from jurat.traces.chats import from_chat
 from jurat.traces.dropping import Drops, Irrelevant, described
 from jurat.traces.generic import as_row
+from jurat.traces.naming import Record
 from jurat.traces.otel import from_span, is_span, spans
 
 Extract = Callable[[Record], Record | None]

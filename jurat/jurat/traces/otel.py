@@ -1,25 +1,24 @@
 """OpenTelemetry's spans, with GenAI or OpenInference attributes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from jurat.datasets.json_rows import SPAN_LISTS
 from jurat.results import Messages
-from jurat.traces.chats import Record, conversation, cut_short, from_chat
-from jurat.traces.dropping import Irrelevant
-from jurat.traces.messages import as_messages, decoded, said, text_of
+from jurat.traces.chats import conversation, from_chat
+from jurat.traces.dropping import NO_ANSWER, Irrelevant, refuse_other_work
+from jurat.traces.endings import cut_short
+from jurat.traces.messages import as_messages, decoded, said
+from jurat.traces.naming import Record
 
 _IDS = ("spanId", "span_id", "context.span_id", "traceId", "trace_id", "context", "name")
-_NOT_AN_ANSWER = {
-    **dict.fromkeys(("tool", "execute_tool"), "a tool's span"),
-    **dict.fromkeys(("retriever", "retrieval", "reranker", "embedding", "embeddings"), "a span of retrieval"),
-    **dict.fromkeys(("guardrail", "evaluator", "prompt", "create_agent"), "a span with no answer in it"),
-}
 _WHOLE = {"gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions", "gen_ai.tool.definitions"}
 _WHOLE |= {"input.value", "output.value", "context", "metadata", "gen_ai.retrieval.documents"}
 _WRAPPERS = frozenset(["message", "message_content", "tool_call", "document", "tool"])
 _SENT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt", "llm.usage.prompt_tokens")
 _WRITTEN = tuple(name.replace("input", "output").replace("prompt", "completion") for name in _SENT)
+_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|choice)")
 _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 
 
@@ -52,14 +51,15 @@ def _is_span(value: Any) -> bool:
 def from_span(span: Record) -> Record:
     known = _attributes(span)
     for name in ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "span_kind"):
-        if reason := _NOT_AN_ANSWER.get(str(known.get(name) or span.get(name)).lower()):
-            raise Irrelevant(reason)
-    found = _exchange(known)
+        refuse_other_work(kind := known.get(name) or span.get(name))
+        if kind == "PROMPT":  # its output is the prompt
+            raise Irrelevant(NO_ANSWER)
+    found = _exchange(_from_events(span) | known)
     usage = {"input_tokens": _first(known, *_SENT), "output_tokens": _first(known, *_WRITTEN)}
     has_usage = any(count is not None for count in usage.values())
     is_a_call = has_usage or "gen_ai.request.model" in known
     if not (is_a_call or "input" in found or "agent_output" in found):
-        raise Irrelevant("a span with no answer in it")
+        raise Irrelevant(NO_ANSWER)
     documents = _gathered(known, "retrieval.documents") or _first(known, "retrieval.documents", "context")
     context = span.get("context") if isinstance(span.get("context"), dict) else {}
     more = {
@@ -75,7 +75,11 @@ def from_span(span: Record) -> Record:
         "trace_id": _first(span, "traceId", "context.trace_id") or (context or {}).get("trace_id"),
         "is_a_call": is_a_call,
     }
-    own = {key: value for key, value in span.items() if key not in ("context", "status", "attributes", "events")}
+    own = {
+        key: value
+        for key, value in span.items()
+        if key not in ("context", "status", "status_code", "attributes", "events")
+    }
     return own | found | {key: value for key, value in more.items() if value is not None}
 
 
@@ -89,15 +93,28 @@ def _exchange(known: Record) -> Record:
         whole, own = inner["trajectory"], inner["own_from"]
         asked, answered = asked or (whole[:own] if own else whole), answered or (whole[own:] if own else None)
     if not asked and given is not None:
-        asked = said("user", text_of(given))
+        asked = said("user", given)
     if not answered and returned is not None:
-        answered = said("assistant", text_of(returned))
+        answered = said("assistant", returned)
     system = decoded(known.get("gen_ai.system_instructions"))
     found = conversation([*(said("system", system) if system else ()), *(asked or ())], answered or [])
     endings = known.get("gen_ai.response.finish_reasons") or _first(known, "gen_ai.completion.0.finish_reason")
     endings = decoded(endings or known.get("llm.finish_reason") or _own_ending(known))
     found["_capture_error"] = cut_short(endings[0] if isinstance(endings, list) and endings else endings)
     return {key: value for key, value in found.items() if value is not None}
+
+
+def _from_events(span: Record) -> Record:
+    """The earlier conventions gave each message an event of its own."""
+    found: dict[str, list[Record]] = {}
+    for event in span["events"] if isinstance(span.get("events"), list) else ():
+        if isinstance(event, dict) and (named := _EVENT.fullmatch(str(event.get("name")))):
+            given = _attributes(event)
+            content = decoded(_first(given, "gen_ai.event.content", "message", "content", "message.content"))
+            message = content.get("message", content) if isinstance(content, dict) else {"content": content}
+            side = "gen_ai.input.messages" if named[1] else "gen_ai.output.messages"
+            found.setdefault(side, []).append({"role": named[1] or "assistant"} | message)
+    return found
 
 
 def _own_ending(known: Record) -> Any:
@@ -110,7 +127,7 @@ def _messages(known: Record, role: str, *names: str) -> Messages | None:
         if (given := decoded(known.get(name)) or _gathered(known, name)) is not None:
             if isinstance(given, list) and all(isinstance(each, dict) and "type" not in each for each in given):
                 given = [{"role": role} | each for each in given]
-            return as_messages(given) or said(role, text_of(known.get(name, given)))
+            return as_messages(given) or said(role, known.get(name, given))
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from jurat import jsonio
 from jurat.errors import InputError, PipelineError
 
+_USUAL_NAMES = ("tools.json", "tool_spec.json", "tool_schemas.json", "functions.json")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "args_schema")
 
 
@@ -57,3 +58,11 @@ def read_toolset(path: str | Path) -> Toolset:
     if (found := toolset(given)) is None:
         raise InputError(f"{path}: it names no tool. Give OpenAI's, Anthropic's or MCP's list, or names to schemas.")
     return found
+
+
+def find_toolset(folder: Path) -> Path:
+    found = [path for name in _USUAL_NAMES for path in (*folder.glob(name), *folder.glob(f"*/{name}"))]
+    if len(found) != 1:
+        said = f"several files of tools: {', '.join(map(str, found))}" if found else f"no {' or '.join(_USUAL_NAMES)}"
+        raise InputError(f"{folder} has {said}. Name one with --tools.")
+    return found[0]
