@@ -9,8 +9,10 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -22,7 +24,7 @@ from tests.support.processes import ROOT, BenchEndpoint, Site
 PEERS = ROOT / ".peers"
 PROMPTFOO, INSPECT = "0.126.0", "0.3.299"
 CONCURRENCIES = (64, 256)
-SMALL = 20
+SMALL, SCRAPE_EVERY = 20, 5
 
 
 class Timing(NamedTuple):
@@ -73,24 +75,46 @@ def check_calls(endpoint, rows):
     assert sorted(calls.values()) == [rows] * 4, f"expected {rows} calls to each of four models: {calls}"
 
 
+@contextmanager
+def scraping(site):
+    def scrape():
+        while not over.wait(SCRAPE_EVERY):
+            site.metric("jurat_database_up")
+
+    over = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        scraper = thread.submit(scrape)
+        try:
+            yield
+        finally:
+            over.set()
+        scraper.result()
+
+
 def time_jurat(endpoint, rows, *, distributed, check=None):
     with ExitStack() as stack:
         site = stack.enter_context(Site(stack.enter_context(tempfile.TemporaryDirectory())))
         endpoint.write_workload(site.folder, rows)
-        if check:
-            pipeline = yamlfile.parse((site.folder / "jurat.yaml").read_text(), "panel").value
-            pipeline["suites"][0]["checks"].append({"uses": str(check)})
-            (site.folder / "jurat.yaml").write_text(json.dumps(pipeline))
+        pipeline = yamlfile.parse((site.folder / "jurat.yaml").read_text(), "panel").value
+        pipeline["suites"][0]["checks"] += [{"uses": str(check)}] if check else []
+        for model in (*pipeline["targets"].values(), *pipeline["judges"].values()):
+            model["price"] = {"input": 1, "output": 4}
+        (site.folder / "jurat.yaml").write_text(json.dumps(pipeline))
         if distributed:
             site.env["JURAT_DB_URL"] = stack.enter_context(services.Postgres()).new_database()
             site.env["JURAT_BROKER_URL"] = stack.enter_context(services.Redis()).url
             if check:
                 site.sandbox_worker()
-            site.serve(workers=2)
+            site.jurat("allow", "--endpoint", f"127.0.0.1:{endpoint.port}")
+            site.jurat("users", "--add", "bench", "--role", "runner")
+            token = site.jurat("tokens", "--add", "bench").stdout.strip()
+            site.serve(workers=2, enforced=True).env["JURAT_TOKEN"] = token
             stack.push(site)  # its processes end before their services do
+            stack.enter_context(scraping(site))
         seconds, megabytes, status = timed(lambda: site.service("run"))
         assert status == 0, (site.folder / "services.log").read_text()
         check_calls(endpoint, rows)
+        assert site.json("status", 1)["cost"]["usd"] > 0
         memory = {"command": megabytes}
         if distributed:
             memory |= {"server": peak(site.server), "worker": max(map(peak, site.workers))}

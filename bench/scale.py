@@ -21,7 +21,7 @@ from tests.support.processes import BenchEndpoint, Site
 from tests.support.services import Postgres, Redis, until
 
 TARGETS, USUAL, SMALL_RUNS = 10, 20_000, 200
-SLOW_CALL, AT_ONCE, ROUNDS = 1.0, 32, 25
+SLOW_CALL, AT_ONCE, ROUNDS, STALL = 1.0, 32, 25, 5
 
 
 @contextmanager
@@ -81,12 +81,17 @@ def million(trials):
         finish(client, small)
         rate = USUAL / sorted(finish(client, usual)[0] for _ in range(3))[1]
         print(f"{USUAL:,} trials: {rate:,.0f} a second; {peaks(site)}", flush=True)
+        stalled = threads.submit(finish, client, usual)
+        time.sleep(1)
+        endpoint.stall(STALL)  # which lets a worker start its whole window: the most that it can ever hold
+        stalled.result()
+        print(f"With the provider stalled for {STALL} s: {peaks(site)}", flush=True)
         before, used, waits = stored(), {name: cpu_seconds(pid) for name, pid in stores.items()}, []
         going = threads.submit(finish, client, large)
         while not wait([going], trials / rate / 60).done:
             waits.append(finish(client, small)[0])
             if len(waits) % 10 == 0:
-                print(f"  after {client.summary(5)['progress']['done']:,}: {peaks(site)}", flush=True)
+                print(f"  after {client.summary(6)['progress']['done']:,}: {peaks(site)}", flush=True)
         seconds, run_id = going.result()
         print(
             f"{trials:,} trials: {trials / seconds:,.0f} a second, {trials / seconds / rate:.0%} of that; {peaks(site)}"

@@ -13,6 +13,7 @@ from tests.support.provider import Provider, Reply
 from tests.support.services import Postgres, Redis
 from tests.support.team import SECRET, Team
 
+Site.forks = True
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

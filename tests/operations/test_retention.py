@@ -28,7 +28,9 @@ def test_pruning_spares_what_is_signed_or_a_baseline_and_frees_no_budget(team_on
         assert number > 1 or client.reject(1, "poor", by="ann")
     client.run(write_pipeline(tmp_path, provider.target(price={"input": 100, "output": 100}), [SAYS_YES]), cache=True)
     spent = client.call("GET", "/projects")["items"][0]["spent_usd"]
-    assert prune(team, older_than_days=1)["runs"] == prune(team, project="other")["runs"] == []
+    assert prune(team, older_than_days=1)["runs"] == []
+    with pytest.raises(jurat.NotFound, match='no project "other"'):
+        prune(team, project="other")
     expected = {"runs": [2, 3, 5], "datasets": [2, 3, 5], "spared": {"signed": [1], "a baseline": [4]}}
     assert (prune(team, dry_run=True), len(list(client.runs()))) == (expected, 5)
     assert (prune(team), [each["id"] for each in client.runs()]) == (expected, [4, 1])

@@ -154,6 +154,7 @@ def test_a_refusal_keeps_what_was_typed_and_stale_evidence_is_refused(site, prov
     expect(bob.field("Reason")).to_have_value("Good enough.")
     bob.press("Send back")
     bob.press("Put it in the queue")
+    bob.sees("awaits review")
     bob.page.get_by_text("Assign", exact=True).first.click()
     bob.fill({"Reason": "Both get it wrong.", "Reviewer": ADMIN})
     bob.press("Assign")

@@ -2,23 +2,31 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
 
+from tests.support import forking
 from tests.support.services import free_port, until
 
 ROOT = Path(__file__).parents[2]
+_PROGRAM = [Path(sys.executable).with_name("jurat")]
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "TMPDIR")
 
 
 class Site:
     """A working folder and an environment to run `jurat` in. It ends the processes that it started."""
 
+    forks = False  # tests switch it on, and benchmarks must not
+
     def __init__(self, folder, **variables):
         self.folder = Path(folder)
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("JURAT_")} | variables
+        self.program = _PROGRAM
         self.workers = []
         self.server = self.url = None
         self._processes = []
@@ -34,16 +42,22 @@ class Site:
 
     def spawn(self, *arguments, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        command = [Path(sys.executable).with_name("jurat"), *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         self._processes.append(
             subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), encoding="utf-8", **options)
         )
         return self._processes[-1]
 
     def jurat(self, *arguments, exits=0, input="", **options):  # noqa: A002
-        process = self.spawn(*arguments, stdin=subprocess.PIPE, **options)
-        out, err = process.communicate(input)
-        assert process.returncode == exits, f"exit {process.returncode}\n{out}\n{err}"
+        env = self.env | options.get("env", {})
+        changes_python = any(env[name] != os.environ.get(name) for name in env if name.startswith(_READ_AT_START))
+        if self.forks and self.program is _PROGRAM and options.keys() <= {"env"} and not changes_python:
+            status, out, err = forking.run(list(map(str, arguments)), self.folder, env, input)
+        else:
+            process = self.spawn(*arguments, stdin=subprocess.PIPE, **options)
+            out, err = process.communicate(input)
+            status = process.returncode
+        assert status == exits, f"exit {status}\n{out}\n{err}"
         assert "Traceback" not in err, err
         return subprocess.CompletedProcess(arguments, exits, out, err)
 
@@ -92,6 +106,11 @@ class BenchEndpoint:
     def __exit__(self, *_):
         self._process.kill()
         self._process.communicate()
+
+    def stall(self, seconds):
+        self._process.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        self._process.send_signal(signal.SIGCONT)
 
     def stats(self, path="stats"):
         return httpx.get(f"http://127.0.0.1:{self.port}/{path}", trust_env=False, verify=False).json()

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -109,7 +110,7 @@ def free_port():
 
 def until(condition, seconds=30, ignoring=()):
     """The condition's first true value."""
-    deadline = time.monotonic() + seconds
+    deadline = (began := time.monotonic()) + seconds
     while True:
         try:
             if value := condition():
@@ -117,7 +118,7 @@ def until(condition, seconds=30, ignoring=()):
         except ignoring:
             pass
         assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(0.03)
+        time.sleep(min(0.03 + (time.monotonic() - began) / 20, 0.15))  # asking often takes the processor from the work
 
 
 class _Service:
@@ -193,8 +194,7 @@ class Redis(_Service):
 
 
 if __name__ == "__main__":
-    schemathesis()
-    compose()
-    chromium()
-    prometheus("promtool")
+    with ThreadPoolExecutor() as threads:  # the two that use apt take turns
+        installs = [schemathesis, compose, install, lambda: (chromium(), prometheus("promtool"))]
+        list(threads.map(lambda each: each(), installs))
     print("Using {}, {} and {}".format(*install(), chromium() or "Playwright's Chromium"))

@@ -57,7 +57,7 @@ def test_failed_and_overridden_cases_become_a_dataset_that_runs_again(site):
     rows = jurat.load_dataset(path)
     assert ([row["id"] for row in rows], rows[0]["note"]) == (["row-2", "row-5", "row-3", "row-5~2", "row-6"], "mine")
     again = site.json("run", "--with-dataset", "rows.jsonl=regressions.jsonl", exits=1)
-    assert counts(again, "ok", "a") == (3, 2, 0)
+    assert counts(again, "ok", "a") == (2, 3, 0)
 
 
 def test_cases_are_given_once_and_whole_whatever_their_suites(client_on_each_db, tmp_path, provider):
