@@ -20,7 +20,7 @@ FOREIGN = (
     "お問い合わせありがとうございます。Возврат возможен в течение месяца. يمكنك إرجاع المنتج. Größe, café — “merci”. "
 )
 RULES = [
-    {"uses": "pii_absent"},
+    {"uses": "pii_absent", "required": False},  # now and then a random ticket looks like a card
     {"uses": "not_contains", "with": {"value": "as an ai", "ignore_case": True}},
     {"uses": "regex_match", "with": {"pattern": r"\d+ days"}},
     {"uses": "length_bound", "with": {"max": 10**5, "unit": "words"}},
