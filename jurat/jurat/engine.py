@@ -3,16 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from typing import Any
 
-from msgspec import convert
 from msgspec.structs import replace
 
-from jurat import jsonio, patterns
+from jurat import jsonio
 from jurat.adapters.base import Ask, Target
 from jurat.adapters.recorded import Recorded
+from jurat.applying import final, glance, lacks, off_the_loop, part_of
 from jurat.calls.endpoint import Endpoint, Terms
 from jurat.calls.faults import Halted
 from jurat.calls.health import Condition
@@ -23,18 +22,12 @@ from jurat.generated.batching import Batcher
 from jurat.generated.check import Generated, held_to
 from jurat.generated.sandbox import LABEL
 from jurat.judges.consulting import Consultation, Sitting
-from jurat.results import NOT_YET, Answer, Messages, Spend, Status, Trial, Verdict, cause, failed
+from jurat.results import NOT_YET, Answer, Messages, Spend, Trial, Verdict, cause, failed
 from jurat.spec.cases import Case, Contestant
-from jurat.spec.pipeline import Part
 from jurat.spec.plan import Plan, judge_label, target_label
 from jurat.spec.steps import Step
 
 log = logging.getLogger(__name__)
-
-_LONG_ANSWER = 10_000  # characters; checks on anything longer stay off the event loop
-_OPPOSITE: dict[Status, Status] = {"PASS": "FAIL", "FAIL": "PASS"}
-# Few threads, because each one that is busy slows the event loop.
-_off_loop = ThreadPoolExecutor(2, "jurat-check")
 
 
 class Engine:
@@ -122,13 +115,13 @@ class Engine:
             trial.checks[index].pending = True
             if step.jailed:
                 jailed[index] = self._send_to_jail(step, case, answer, trial.target)
-            elif verdict := _glance(step, case, answer):
-                trial.checks[index] = _final(step, verdict)
+            elif verdict := glance(step, case, answer):
+                trial.checks[index] = final(step, verdict)
             elif step.consults:
                 waits.append(self._wait_for(index, case, trial, answer, on_paid))
             else:
                 slow.append(index)
-        waits += [_off_the_loop(slow, case, trial, answer)] if slow else []
+        waits += [off_the_loop(slow, case, trial, answer)] if slow else []
         if not (waits or jailed):
             return
         on_paid()
@@ -138,7 +131,7 @@ class Engine:
             for index, result in jailed.items():
                 on_paid()
                 step = case.steps[index]
-                trial.checks[index] = _final(step, held_to(step.threshold, await result))
+                trial.checks[index] = final(step, held_to(step.threshold, await result))
         finally:
             for result in jailed.values():
                 result.cancel()
@@ -147,7 +140,7 @@ class Engine:
         check = step.bind(case.row)
         assert isinstance(check, Generated)
         try:
-            row = check.row(part, case) if (part := part_of(answer, step.on)) else _lacks(step)
+            row = check.row(part, case) if (part := part_of(answer, step.on)) else lacks(step)
         except jsonio.TooDeep as error:
             row = Verdict("ERROR", f"the answer cannot be checked: {error}")
         if isinstance(row, Verdict):
@@ -174,9 +167,9 @@ class Engine:
             background = {"input": trial.input} | material(case, trial.input, answer)
             which = (trial.target, trial.suite, trial.case, trial.trial, index)
             verdict = await bound.hold(part, Sitting(ask_judge, background, step.threshold, votes, on_paid, which))
-            trial.checks[index] = _final(step, verdict)
+            trial.checks[index] = final(step, verdict)
         else:
-            await _off_the_loop([index], case, trial, answer)
+            await off_the_loop([index], case, trial, answer)
 
     def _endpoint(self, label: str, spec: Target) -> Endpoint:
         if label not in self._endpoints:
@@ -216,63 +209,3 @@ def abandon(case: Case, trial: Trial, reason: str) -> None:
     for check in trial.checks:
         if check.status == "ERROR":
             check.detail, check.pending = reason, False
-
-
-_TOO_SLOW = f"a regular expression ran for over {patterns.TIME_LIMIT:g} s; simplify it"
-
-
-def _glance(step: Step, case: Case, answer: Answer) -> Verdict | None:
-    """The verdict, if it can be had without holding up the event loop."""
-    if len(answer.text or "") > _LONG_ANSWER or step.on != "answer" or not step.quick:
-        return None
-    with patterns.at_a_glance():
-        verdict = _apply(step, case, answer)
-    # Any error may be the glance running out, in the check or in its settings.
-    return None if verdict.status == "ERROR" else verdict
-
-
-async def _off_the_loop(places: list[int], case: Case, trial: Trial, answer: Answer) -> None:
-    """All of an answer's slow rules in one go, since each trip to a thread costs more than most of them."""
-    steps = [case.steps[place] for place in places]
-    verdicts = await asyncio.get_running_loop().run_in_executor(
-        _off_loop, lambda: [_final(step, _apply(step, case, answer)) for step in steps]
-    )
-    for place, verdict in zip(places, verdicts, strict=True):
-        trial.checks[place] = verdict
-
-
-def _apply(step: Step, case: Case, answer: Answer) -> Verdict:
-    if (part := part_of(answer, step.on)) is None:
-        return _lacks(step)
-    try:
-        check = step.bind(case.row)
-        assert not isinstance(check, Consultation | Generated)
-        verdict = check.judge(part)
-        # A plugin's verdict is checked like outside input: "passed": "false" must not pass.
-        return verdict if step.quick else convert(jsonio.loads(jsonio.dumps(verdict)), Verdict)
-    except TimeoutError:
-        return Verdict("ERROR", _TOO_SLOW)
-    except Exception as error:
-        return Verdict("ERROR", f"the check could not run: {cause(error)}")
-
-
-def _lacks(step: Step) -> Verdict:
-    return Verdict("ERROR", f"the target gave no {step.on} to check; see `extract`")
-
-
-def part_of(answer: Answer, name: Part) -> Answer | None:
-    """The answer with one of its parts in place of its text, or None if that part is unknown."""
-    if name == "answer":
-        return answer
-    if name == "last_reply":
-        return replace(answer, text=answer.transcript[-1]["content"]) if answer.transcript else answer
-    value = getattr(answer, name)
-    return None if value is None else replace(answer, text=jsonio.as_text(value), tool_calls=None)
-
-
-def _final(step: Step, verdict: Verdict) -> Verdict:
-    """Name the verdict and negate it. This is the only place that negates, and an error stays one."""
-    verdict.name = step.name
-    if step.negate and verdict.status in _OPPOSITE:
-        verdict.status, verdict.detail = _OPPOSITE[verdict.status], f"negated: {verdict.detail}"
-    return verdict

@@ -8,7 +8,8 @@ from msgspec import convert
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from jurat.analysis.calibration import KAPPA_BAR, is_judged, read_label
-from jurat.engine import material, part_of
+from jurat.applying import part_of
+from jurat.engine import material
 from jurat.errors import NotFound, Refused, suggest
 from jurat.fields import lookup
 from jurat.judges import jury
