@@ -21,7 +21,7 @@ from tests.support.processes import BenchEndpoint, Site
 from tests.support.services import Postgres, Redis, until
 
 TARGETS, USUAL, SMALL_RUNS = 10, 20_000, 200
-SLOW_CALL, AT_ONCE, ROUNDS, STALL = 1.0, 32, 25, 5
+SLOW_CALL, AT_ONCE, ROUNDS = 1.0, 32, 25
 
 
 @contextmanager
@@ -79,29 +79,25 @@ def million(trials):
         sizes = (20, 1), (USUAL // TARGETS, TARGETS), (trials // TARGETS, TARGETS)
         small, usual, large = (workload(site, endpoint, *each) for each in sizes)
         finish(client, small)
-        rate = USUAL / sorted(finish(client, usual)[0] for _ in range(3))[1]
+        rate = median(rates := [USUAL / finish(client, usual)[0] for _ in range(3)])
         print(f"{USUAL:,} trials: {rate:,.0f} a second; {peaks(site)}", flush=True)
-        stalled = threads.submit(finish, client, usual)
-        time.sleep(1)
-        endpoint.stall(STALL)  # which lets a worker start its whole window: the most that it can ever hold
-        stalled.result()
-        print(f"With the provider stalled for {STALL} s: {peaks(site)}", flush=True)
         before, used, waits = stored(), {name: cpu_seconds(pid) for name, pid in stores.items()}, []
         going = threads.submit(finish, client, large)
         while not wait([going], trials / rate / 60).done:
             waits.append(finish(client, small)[0])
             if len(waits) % 10 == 0:
-                print(f"  after {client.summary(6)['progress']['done']:,}: {peaks(site)}", flush=True)
+                print(f"  after {client.summary(5)['progress']['done']:,}: {peaks(site)}", flush=True)
         seconds, run_id = going.result()
-        print(
-            f"{trials:,} trials: {trials / seconds:,.0f} a second, {trials / seconds / rate:.0%} of that; {peaks(site)}"
-        )
+        print(f"{trials:,} trials: {trials / seconds:,.0f} a second; {peaks(site)}")
         print(f"20 rows meanwhile, {len(waits)} times: {median(waits):.1f} s, at worst {max(waits):.1f}")
         print(f"Stored: {(stored() - before) / trials:,.0f} bytes a trial")
         for name, pid in stores.items():
             print(
                 f"{name}: {(cpu_seconds(pid) - used[name]) / trials * 1e6:.0f} microseconds of CPU a trial", flush=True
             )
+        # Before and after, since a shared machine's speed drifts.
+        rate = median(rates := rates + [USUAL / finish(client, usual)[0] for _ in range(3)])
+        print(f"That is {trials / seconds / rate:.0%} of the median of {[round(each) for each in rates]} a second")
         began, export = time.perf_counter(), site.spawn("export", run_id)
         lines = int(subprocess.check_output(["wc", "-l"], stdin=export.stdout))
         own = os.wait4(export.pid, 0)[2].ru_maxrss // 1024

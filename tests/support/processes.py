@@ -2,10 +2,8 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import httpx
@@ -106,11 +104,6 @@ class BenchEndpoint:
     def __exit__(self, *_):
         self._process.kill()
         self._process.communicate()
-
-    def stall(self, seconds):
-        self._process.send_signal(signal.SIGSTOP)
-        time.sleep(seconds)
-        self._process.send_signal(signal.SIGCONT)
 
     def stats(self, path="stats"):
         return httpx.get(f"http://127.0.0.1:{self.port}/{path}", trust_env=False, verify=False).json()

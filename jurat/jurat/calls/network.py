@@ -78,7 +78,7 @@ class Network:
     def join(self, spec: Target, user: Hashable) -> Throttle:
         model = sha256(jsonio.dumps(spec.identity())).hexdigest()[:32]
         if model not in self._throttles:
-            self._throttles[model] = Throttle(spec.most_at_once, self._needed.set)
+            self._throttles[model] = Throttle(spec.most_at_once, self._needed.set, self.pacer)
         self._throttles[model].users[user] = spec.limits
         self._throttles[model].reported_at = 0
         self._needed.set()

@@ -7,6 +7,7 @@ from math import inf
 from time import monotonic
 
 from jurat.calls.limits import Limits
+from jurat.calls.pacer import Pacer
 from jurat.calls.sharing import Declared, Grant, Report, lowest
 
 ADAPTIVE_START = 8
@@ -19,12 +20,13 @@ _TROUBLE_STEP, _TOO_MUCH_TROUBLE = 0.05, 0.14  # three faults close together
 class Throttle:
     """Shared by all runs in the process, which take turns."""
 
-    def __init__(self, most: int, on_need: Callable[[], None]) -> None:
+    def __init__(self, most: int, on_need: Callable[[], None], pacer: Pacer) -> None:
         self.users: dict[Hashable, Limits] = {}
         self.curbs: Sequence[object] = ()  # an operator's limits
         self.sockets = 1
         self._most = most
         self._on_need = on_need
+        self._pacer = pacer
         self._waiting: dict[Hashable, deque[tuple[asyncio.Future[bool], int]]] = {}
         self._in_flight = self._busiest = 0
         self._grant = Grant()
@@ -58,7 +60,9 @@ class Throttle:
         line = self._waiting.setdefault(user, deque())
         (line.appendleft if retry else line.append)((granted, tokens))
         try:
-            return await granted
+            if await granted:
+                await self._pacer.turn(user)  # a block of permits would otherwise start all its calls at once
+            return granted.result()
         except asyncio.CancelledError:
             if not granted.cancelled() and granted.result():
                 self.release()
