@@ -27,6 +27,7 @@ from jurat.spec.source import Source
 from jurat.spec.tracing import Traced, Tracing, traced
 from jurat.stopping import Shape, survey
 from jurat_models import datasets, rehearsals
+from jurat_models.datasets import Dataset
 from jurat_models.dialects import insert_if_new
 from jurat_models.store import Store
 from jurat_models.summaries import no_such_run
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 class Setup(Struct):
     globs: list[str]
-    datasets: dict[str, datasets.Dataset]
+    datasets: dict[str, Dataset]
     prices: dict[str, dict[str, Any] | None]
     picked: list[list[int]] | None = None
     folder: str | None = None  # the pipeline's, where the run was started on this machine

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jurat.calls.pacer import Pacer
-from jurat.calls.sharing import SEAT_EXPIRES, Declared, Pool, Report, settle
+from jurat.calls.sharing import SEAT_EXPIRES, Declared, Grant, Pool, Report, settle
+from jurat.calls.throttle import Throttle
 
 START = 10**6
 
@@ -88,3 +89,22 @@ def test_a_small_run_is_not_paced_behind_a_large_one():
         return order
 
     assert asyncio.run(race())[:40].count("small") == 10
+
+
+def test_a_block_of_permits_starts_its_calls_a_few_at_a_time():
+    async def burst():
+        throttle, started = Throttle(24, lambda: None, Pacer()), []
+        throttle.sockets = 24
+
+        async def call():
+            started.append(await throttle.acquire("run", 1, retry=False))
+
+        calls = asyncio.gather(*(call() for _ in range(24)))
+        await asyncio.sleep(0)
+        throttle.receive(Grant(24, None))
+        await asyncio.sleep(0)
+        at_first = len(started)
+        await calls
+        return at_first, started
+
+    assert asyncio.run(burst()) == (12, [True] * 24)
