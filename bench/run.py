@@ -114,7 +114,7 @@ def time_jurat(endpoint, rows, *, distributed, check=None):
         seconds, megabytes, status = timed(lambda: site.service("run"))
         assert status == 0, (site.folder / "services.log").read_text()
         check_calls(endpoint, rows)
-        assert site.json("status", 1)["cost"]["usd"] > 0
+        assert site.json("status", 1)["targets"]["target"]["spend"]["judges"]["usd"] > 0
         memory = {"command": megabytes}
         if distributed:
             memory |= {"server": peak(site.server), "worker": max(map(peak, site.workers))}
