@@ -295,6 +295,8 @@ LEAK, EARLIER = "SSN 123-45-6789", [USER, {"role": "assistant", "content": "Hell
         {"response": [{"choices": [{"delta": {"content": each}, "finish_reason": "stop"}]} for each in LEAK]},
         {"inputs": {"question": "q"}, "outputs": {"answer": LEAK}},
         {"role": "assistant", "text": LEAK},
+        {"role": "user", "question": "q", "answer": LEAK},
+        {"name": "chat", "attributes": {"plan": "free"}, "output": LEAK},
         {"custom_id": "r", "result": {"type": "succeeded", "message": MESSAGE | {"content": LEAK}}},
         {"spanId": "1", "attributes": {}, "events": [{"name": "gen_ai.choice", "attributes": {"message": LEAK}}]},
     ],

@@ -12,7 +12,7 @@ from jurat.results import cause
 from jurat.traces.chats import from_chat
 from jurat.traces.dropping import Drops, Irrelevant, described
 from jurat.traces.generic import as_row
-from jurat.traces.naming import Record
+from jurat.traces.naming import Record, by_meaning
 from jurat.traces.otel import from_span, is_span, spans
 
 Extract = Callable[[Record], Record | None]
@@ -36,7 +36,7 @@ def _span(record: Record) -> Record:
 
 
 def _any(record: Record) -> Record:
-    if is_span(record):
+    if is_span(record) and "agent_output" not in by_meaning(record):  # other logs have `attributes` too
         return from_span(record)
     found = from_chat(record)
     return record if found is None else _beside(record, found)

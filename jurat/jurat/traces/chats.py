@@ -20,9 +20,10 @@ def from_chat(record: Record) -> Record | None:
     """None if the record holds no messages. Its other fields are left for `generic` to read."""
     request = _part(record, _REQUESTS, _ASKED)
     asked = next(filter(None, (as_messages(request[key]) for key in _ASKED if key in request)), None)
-    if asked is None and "role" in record and (role := role_of(record)) in ("user", "system", "tool"):
-        raise Irrelevant(f"a lone message of the {role}'s")
     response, beside = _part(record, _RESPONSES, ("choices", "content", *_ANSWERED)), by_meaning(record)
+    role = role_of(record) if asked is None and "role" in record else None
+    if role == "tool" or (role in ("user", "system") and "agent_output" not in beside):  # or it is an account's role
+        raise Irrelevant(f"a lone message of the {role}'s")
     within = beside if response is record else by_meaning(response)
     answered, ending = _reply(response, request)
     error = cut_short(ending) or trouble(within)
