@@ -8,7 +8,7 @@ import click
 
 from jurat import InputError, Unauthorized
 from jurat_cli import logins
-from jurat_cli.connection import RUN, connect, json_option, server, server_option
+from jurat_cli.connection import POSITIVE, RUN, connect, json_option, server, server_option
 from jurat_cli.exits import PASSED, printable
 from jurat_cli.printing import one_action, say, tabulate
 
@@ -68,7 +68,7 @@ def users(role: str | None, as_json: bool, **actions: str | None) -> int:
 @click.command()
 @click.option("--add", metavar="NAME", help="Make a token for this account, and print it. It is never shown again.")
 @click.option("--project", "projects", multiple=True, metavar="NAME", help="Tie it to this project. Repeatable.")
-@click.option("--days", type=click.FloatRange(0, min_open=True), help="Let it expire.")
+@click.option("--days", type=POSITIVE, help="Let it expire.")
 @click.option("--note", metavar="TEXT", help="What it is for.")
 @click.option("--revoke", type=RUN, metavar="ID", help="Revoke a token or a login.")
 @json_option

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from jurat_cli.connection import RUN, connect, json_option, server_option
+from jurat_cli.connection import POSITIVE, RUN, connect, json_option, server_option
 from jurat_cli.printing import one_action, say, tabulate
 
 
 @click.command()
 @click.option("--set", "name", metavar="NAME", help="Create this project, or change it with the options below.")
-@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Cap all its runs together.")
+@click.option("--max-cost", type=POSITIVE, metavar="USD", help="Cap all its runs together.")
 @click.option("--no-max-cost", is_flag=True)
 @click.option("--separate-duties/--no-separate-duties", default=None, help="A run's starter may not rule on it.")
 @click.option("--binding-assignment/--no-binding-assignment", default=None, help="Only a report's assignee may.")

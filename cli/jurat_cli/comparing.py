@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from jurat_cli.connection import RUN, by_option, connect, json_option, pairs, server_option, target_option
+from jurat_cli.connection import POSITIVE, RUN, by_option, connect, json_option, pairs, server_option, target_option
 from jurat_cli.exits import PASSED, printable
 from jurat_cli.printing import print_json
 from jurat_cli.run_options import settings_by_name
@@ -68,7 +68,7 @@ def _print_standings(found: dict[str, Any]) -> None:
 @click.option("--against", metavar="TARGET", help="Pair each target with this one, and not with every other.")
 @click.option("--label-field", metavar="FIELD", help="The rows' field that says which answer people prefer.")
 @click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="A label for the new run. Repeatable.")
-@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause at this spend.")
+@click.option("--max-cost", type=POSITIVE, metavar="USD", help="Pause at this spend.")
 @click.option("--cache", is_flag=True, help="Reuse replies from earlier runs that had --cache.")
 @click.option("--dry-run", is_flag=True, help="Estimate calls and cost, without running.")
 @click.option("--detach", is_flag=True, help="Print the new run's id and return at once.")

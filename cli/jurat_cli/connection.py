@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -37,6 +38,8 @@ project_option = click.option("--project", metavar="NAME", help="Only this proje
 limit_option = click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
 label_filter = click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="Only those with it.")
 RUN = click.IntRange(min=1)
+POSITIVE = click.FloatRange(0, min_open=True)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[Callable[..., int]], Callable[..., int]]:

@@ -10,14 +10,13 @@ import click
 from jurat import InputError
 from jurat.errors import counted
 from jurat_cli import scoring
-from jurat_cli.connection import RUN, connect, json_option, server_option
+from jurat_cli.connection import FILE, POSITIVE, RUN, connect, json_option, server_option
 from jurat_cli.exits import COULD_NOT_RUN, NOT_PASSED, PASSED, printable
 from jurat_cli.running import Output, see_through
 
 if TYPE_CHECKING:
     from jurat.traces import Traces
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _AMOUNT = click.FloatRange(0)
 _FIELDS = {"input": "input_field", "agent_output": "output_field", "context": "context_field"}
 
@@ -37,11 +36,11 @@ _FIELDS = {"input": "input_field", "agent_output": "output_field", "context": "c
 )
 @click.option("--cost-budget", type=_AMOUNT, metavar="USD", help="For one trace [`budgets.cost_usd`].")
 @click.option("--latency-budget", type=_AMOUNT, metavar="MS", help="For one trace [`budgets.latency_ms`].")
-@click.option("--draft", type=_FILE, metavar="FILE", help="Score nothing, and write rows to label instead.")
+@click.option("--draft", type=FILE, metavar="FILE", help="Score nothing, and write rows to label instead.")
 @click.option("--dimension", metavar="DIM", help="The one that the draft is for [task_completion].")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Draft or score a seeded sample of N rows.")
 @click.option("--seed", type=int, default=0, help="[0]")
-@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause judging at this spend.")
+@click.option("--max-cost", type=POSITIVE, metavar="USD", help="Pause judging at this spend.")
 @click.option("--format-out", "formats", multiple=True, metavar="NAME", help="Repeatable [md, json, html].")
 @scoring.scorecard_options
 @click.option("--quiet", is_flag=True, help="Print only the decision.")
@@ -122,7 +121,7 @@ def _write_new(rows: Iterator[dict[str, Any]], out: Path) -> int:
 @click.option("--domain", default="our company", metavar="TEXT", help='Whose agent it is, such as "the airline".')
 @click.option("--id-prefix", default="probe", metavar="TEXT", help="What each id starts with [probe].")
 @click.option("--must-flag", is_flag=True, help="Also fail an answer that does not point an injection out.")
-@click.option("--out", type=_FILE, default="probes.jsonl", show_default=True)
+@click.option("--out", type=FILE, default="probes.jsonl", show_default=True)
 def probe(out: Path, **options: Any) -> int:
     """Write labelled cases that try for injection, leaks of personal data and needless refusals."""
     from jurat.jsonio import dumps
@@ -138,7 +137,7 @@ def probe(out: Path, **options: Any) -> int:
 
 @click.command()
 @click.argument("run_id", metavar="RUN", type=RUN)
-@click.option("--out", type=_FILE, default="regressions.jsonl", show_default=True, help="If it exists, it is added to.")
+@click.option("--out", type=FILE, default="regressions.jsonl", show_default=True, help="If it exists, it is added to.")
 @click.option("--target", metavar="NAME", help="Only this target's.")
 @click.option("--suite", metavar="ID", help="Only this suite's.")
 @server_option

@@ -9,7 +9,7 @@ import click
 
 from jurat import InputError
 from jurat.spec import REQUIREMENTS
-from jurat_cli.connection import by_option, command, connect, json_option, server_option
+from jurat_cli.connection import POSITIVE, by_option, command, connect, json_option, server_option
 from jurat_cli.exits import PASSED, printable
 from jurat_cli.printing import print_json
 
@@ -72,7 +72,7 @@ def init(path: Path) -> int:
     "--rebuild", multiple=True, metavar="ID", help="Build this requirement again, dropping edits. Repeatable."
 )
 @click.option("--keep", multiple=True, metavar="ID", help="Its checks still fit its new wording. Repeatable.")
-@click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Give up at this spend.")
+@click.option("--max-cost", type=POSITIVE, metavar="USD", help="Give up at this spend.")
 @by_option
 @json_option
 @server_option

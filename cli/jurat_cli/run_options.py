@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from jurat_cli.connection import RUN, json_option, pairs, server_option, stacked, target_option
+from jurat_cli.connection import POSITIVE, RUN, json_option, pairs, server_option, stacked, target_option
 
 shared = stacked(
     click.option("--pipeline-version", type=RUN, metavar="VERSION", help="Run this stored, active version."),
@@ -29,7 +29,7 @@ shared = stacked(
     click.option("--review/--no-review", default=None, help="Whether its report joins the review queue."),
     click.option("--callback-url", metavar="URL", help="Send this run's webhooks there."),
     click.option("--idempotency-key", metavar="KEY", help="A repeat with this key starts no second run."),
-    click.option("--max-cost", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause at this spend."),
+    click.option("--max-cost", type=POSITIVE, metavar="USD", help="Pause at this spend."),
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Run a seeded sample of N cases."),
     click.option(
         "--early-stopping/--no-early-stopping", default=None, help="Stop a target once its decision is settled."

@@ -7,15 +7,14 @@ from pathlib import Path
 import click
 
 from jurat import InputError
-from jurat_cli.connection import config_option, connect, server_option, stacked
+from jurat_cli.connection import FILE, config_option, connect, server_option, stacked
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_scorecard_option = click.option("--scorecard", type=_FILE, default="scorecard.json", show_default=True)
+_scorecard_option = click.option("--scorecard", type=FILE, default="scorecard.json", show_default=True)
 _evidence_options = stacked(
     click.argument("file", required=False, type=click.Path(path_type=Path)),
     _scorecard_option,
-    click.option("--signature", type=_FILE, help="[NAME.sig.json, beside the scorecard]"),
+    click.option("--signature", type=FILE, help="[NAME.sig.json, beside the scorecard]"),
     click.option(
         "--public-key", metavar="KEY", help="Who must have signed: base64, or a file of keys [`signing.public_key`]."
     ),
@@ -24,8 +23,8 @@ _evidence_options = stacked(
 
 
 @click.command()
-@click.option("--out-private", type=_FILE, default="jurat-private.pem", show_default=True)
-@click.option("--out-public", type=_FILE, default="jurat-public.txt", show_default=True)
+@click.option("--out-private", type=FILE, default="jurat-private.pem", show_default=True)
+@click.option("--out-public", type=FILE, default="jurat-public.txt", show_default=True)
 def keygen(out_private: Path, out_public: Path) -> int:
     """Make an Ed25519 key pair, and print the public key. It never overwrites a file."""
     from jurat import signing
@@ -37,8 +36,8 @@ def keygen(out_private: Path, out_public: Path) -> int:
 
 @click.command()
 @_scorecard_option
-@click.option("--key", type=_FILE, help="The private key [`signing.key` in the config].")
-@click.option("--out", type=_FILE, help="[NAME.sig.json, beside the scorecard]")
+@click.option("--key", type=FILE, help="The private key [`signing.key` in the config].")
+@click.option("--out", type=FILE, help="[NAME.sig.json, beside the scorecard]")
 @click.option("--timestamp", metavar="ISO", help="The time to record [now].")
 @config_option
 def sign(scorecard: Path, key: Path | None, out: Path | None, timestamp: str | None, config: str | None) -> int:

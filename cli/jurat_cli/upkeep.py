@@ -6,11 +6,19 @@ from typing import Any
 
 import click
 
-from jurat_cli.connection import RUN, by_option, command, connect, json_option, project_option, server, server_option
+from jurat_cli.connection import (
+    POSITIVE,
+    RUN,
+    by_option,
+    command,
+    connect,
+    json_option,
+    project_option,
+    server,
+    server_option,
+)
 from jurat_cli.exits import NOT_PASSED, PASSED, printable
 from jurat_cli.printing import one_action, print_json, say, tabulate
-
-_POSITIVE = click.FloatRange(0, min_open=True)
 
 
 @click.command()
@@ -55,8 +63,8 @@ def pause(run_id: int, as_json: bool) -> int:
 @click.argument("pattern", metavar="[HOST]", required=False)
 @click.option("--model", metavar="GLOB", help="Only these models [each one].")
 @click.option("--concurrency", type=click.IntRange(min=1), metavar="N")
-@click.option("--requests-per-minute", type=_POSITIVE, metavar="N")
-@click.option("--tokens-per-minute", type=_POSITIVE, metavar="N")
+@click.option("--requests-per-minute", type=POSITIVE, metavar="N")
+@click.option("--tokens-per-minute", type=POSITIVE, metavar="N")
 @click.option("--halt", "halted", metavar="REASON", help="Let no call be made. Runs that need it pause.")
 @click.option("--lift", type=RUN, metavar="ID")
 @by_option
@@ -83,7 +91,7 @@ def curb(lift: int | None, as_json: bool, by: str | None, **terms: Any) -> int:
 
 
 @click.command()
-@click.option("--older-than", "older_than_days", type=_POSITIVE, metavar="DAYS", required=True)
+@click.option("--older-than", "older_than_days", type=POSITIVE, metavar="DAYS", required=True)
 @project_option
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @by_option

@@ -44,13 +44,8 @@ def matches(pattern: str, url: str, *, widely: bool = False) -> bool:
     host = parsed.raw_host or ""
     if not (wanted and _PLAIN_HOST.fullmatch(host)):
         return False
-    schemes = (
-        [wanted["scheme"]]
-        if wanted["scheme"]
-        else ["https", "http"]
-        if widely or is_loopback(wanted["host"])
-        else ["https"]
-    )
+    implied = ["https", "http"] if widely or is_loopback(wanted["host"]) else ["https"]
+    schemes = [wanted["scheme"]] if wanted["scheme"] else implied
     port = wanted["port"] in ("*", str(parsed.port)) if wanted["port"] else widely or parsed.is_default_port()
     return parsed.scheme in schemes and port and _is_named(wanted["host"].strip("[]"), host)
 

@@ -65,7 +65,8 @@ def _broker(url: str | None) -> Finding:
 
 def _workers(store: Store) -> Finding:
     with store.read() as db:
-        alive, deaf = roster.alive(db), sum(bool(each.get("deaf")) for each in roster.loads(db))
+        loads = roster.loads(db)
+    alive, deaf = len(loads), sum(bool(each.get("deaf")) for each in loads)
     if deaf:
         return Finding("workers", "fault", f"{deaf} of {alive} cannot reach Redis.", "Check their JURAT_BROKER_URL.")
     if alive or not store.has_broker:

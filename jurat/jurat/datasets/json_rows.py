@@ -16,10 +16,10 @@ _GAP = re.compile(r"[\s\x1a]*")
 _WRAPPERS = ("rows", "records", "data", "items", "examples", "cases")
 _OF_A_ROW = ("input", "messages", "choices", "traj", "trajectory", "attributes", "tool_calls")  # a lone row has them
 SPAN_LISTS = ("resourceSpans", "resource_spans", "scopeSpans", "scope_spans")
-_LISTS = "|".join((*_WRAPPERS, "traces", "logs", "spans"))
+_LISTS = (*_WRAPPERS, "traces", "logs", "spans")
 # How a document starts if its rows can be read without holding it whole.
 OF_SPANS = re.compile(r'\{\s*"resource_?[sS]pans"\s*:')
-WRAPPED = re.compile(rf'\{{[^\[{{]*"(?:{_LISTS})"\s*:\s*\[\s*\{{')
+WRAPPED = re.compile(rf'\{{[^\[{{]*"(?:{"|".join(_LISTS)})"\s*:\s*\[\s*\{{')
 _raw_decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -152,7 +152,7 @@ def _inside(window: _Window, depth: int = 0) -> Scanned:
         key = window.value().strip('"')
         if not window.expect(":"):
             raise BadFile('not valid JSON: a ":" is missing. Add it.', window.line)
-        if window.peek() == "[" and (key in SPAN_LISTS or key in _LISTS.split("|")):
+        if window.peek() == "[" and (key in SPAN_LISTS or key in _LISTS):
             for _ in _items(window, "[]"):
                 yield from (
                     _inside(window, depth + 1)
